@@ -1,0 +1,1 @@
+//! A thin AMQP 0-9-1 client.

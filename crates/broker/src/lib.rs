@@ -1,0 +1,1 @@
+//! The catalog, routing and the interface that every front end uses.

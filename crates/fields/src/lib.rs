@@ -1,0 +1,1 @@
+//! Field tables and message properties, read in place.

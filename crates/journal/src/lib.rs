@@ -1,0 +1,1 @@
+//! A Raft group that commits batches to a log.

@@ -1,0 +1,1 @@
+//! Segments, packs and checkpoints behind a disk trait.

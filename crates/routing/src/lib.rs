@@ -1,0 +1,1 @@
+//! Binding indexes for each exchange type.
