@@ -14,6 +14,8 @@ pub const MAX_DEPTH: usize = 64;
 pub struct Table<'a>(&'a [u8]);
 
 impl<'a> Table<'a> {
+    pub const EMPTY: Self = Self(&[]);
+
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, FieldError> {
         let table = Self(bytes);
