@@ -161,6 +161,11 @@ impl Connection {
         self.transport.transfer().await
     }
 
+    /// Writes as much of the output as the socket takes at once. A failure shows in the next `transfer`.
+    pub fn write_without_waiting(&mut self) {
+        self.transport.write_without_waiting();
+    }
+
     pub(crate) async fn expect(
         &mut self,
         channel: u16,
@@ -178,7 +183,8 @@ impl Connection {
                     Method::ChannelClose { .. } => self.send(event.channel(), Method::ChannelCloseOk),
                     Method::ConnectionClose { .. } => {
                         self.send(0, Method::ConnectionCloseOk);
-                        self.transport.write_without_waiting();
+                        // Only a courtesy: the broker may be gone already.
+                        self.write_without_waiting();
                     }
                     _ => {}
                 }

@@ -70,9 +70,11 @@ impl Transport {
         .await
     }
 
-    /// For last words, which are a courtesy: the broker may be gone already.
     pub(crate) fn write_without_waiting(&mut self) {
-        if let Ok(written) = self.socket.try_write(&self.output) {
+        if !self.output.is_empty()
+            && let Ok(written) = self.socket.try_write(&self.output)
+        {
+            self.wrote_since_tick = true;
             self.output.advance(written);
         }
     }
