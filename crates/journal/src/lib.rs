@@ -1,1 +1,12 @@
-//! A Raft group that commits batches to a log.
+//! A journal takes batches in and says how far they are committed. It is a Raft group, today of one member,
+//! and the only crate that knows openraft.
+
+mod journal;
+mod raft;
+mod recovery;
+mod saved;
+mod writer;
+
+pub use journal::{Journal, JournalError, Submitter};
+pub use recovery::{Opened, Recovery};
+pub use writer::Writer;
