@@ -138,6 +138,10 @@ impl TableBuf {
         Self(Vec::new())
     }
 
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes))
+    }
+
     /// Appends an entry, even if the key is present already. A key is cut at 255 bytes.
     ///
     /// Depth is not checked here: whoever wraps a peer's table in another must leave room under
@@ -167,6 +171,12 @@ impl TableBuf {
 impl<'a, K: AsRef<[u8]>> FromIterator<(K, Value<'a>)> for TableBuf {
     fn from_iter<I: IntoIterator<Item = (K, Value<'a>)>>(entries: I) -> Self {
         entries.into_iter().fold(Self::new(), |table, (key, value)| table.with(key, value))
+    }
+}
+
+impl<'a, K: AsRef<[u8]>> Extend<(K, Value<'a>)> for TableBuf {
+    fn extend<I: IntoIterator<Item = (K, Value<'a>)>>(&mut self, entries: I) {
+        entries.into_iter().for_each(|(key, value)| self.push(key, value));
     }
 }
 

@@ -141,7 +141,7 @@ impl Store {
     }
 
     pub fn damaged(&self, place: Place, problem: &'static str) -> LogError {
-        self.dir.damaged(&place.file.name(), place.offset.into(), problem)
+        self.dir.damaged_at(place, problem)
     }
 
     fn file(&self, id: FileId, create: bool) -> Result<File, LogError> {

@@ -10,6 +10,7 @@ mod error;
 mod headers;
 mod kind;
 mod matches;
+mod rendezvous;
 mod router;
 mod shrink;
 mod topic;
@@ -17,4 +18,5 @@ mod trie;
 
 pub use error::BindingError;
 pub use kind::ExchangeKind;
+pub use rendezvous::Rendezvous;
 pub use router::Router;

@@ -1,0 +1,267 @@
+//! How messages enter a queue: deduplication, length limits and delay.
+
+use super::{Context, Departure, Queue};
+use crate::death::Reason;
+use crate::envelope::{DEDUPLICATION_HEADER, after, fingerprint};
+use crate::index::{Entry, State};
+use crate::storage::{BodyId, Fact, Stored};
+use crate::{Envelope, Message, Millis, NEVER, Overflow, QueueKind};
+
+/// How many delayed messages are admitted before other work gets its turn.
+const ADMISSIONS_PER_TURN: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Publisher,
+    Transaction,
+    /// These two have no publisher to refuse, so a full queue makes them wait.
+    DelayedExchange,
+    DeadLetter,
+}
+
+/// A message on its way into its queues, each of which uses up one share of its body.
+pub(crate) struct Arrival {
+    pub(crate) body: BodyId,
+    pub(crate) body_bytes: u32,
+    pub(crate) envelope: Envelope,
+    pub(crate) origin: Origin,
+    /// Its place in the journal, once a queue has recorded it.
+    pub(crate) stored: Stored,
+    /// Whether its confirm must wait for what has been recorded so far.
+    pub(crate) needs_commit: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Taken,
+    Refused,
+}
+
+impl Queue {
+    pub(crate) fn journals(&self, persistent: bool) -> bool {
+        self.id.is_durable() && (persistent || self.settings.is_strict())
+    }
+
+    #[inline]
+    pub(crate) fn offer(&mut self, arrival: &mut Arrival, cx: &mut Context) -> Verdict {
+        let Arrival { body, body_bytes, envelope, origin, .. } = *arrival;
+        let settings = &*self.settings;
+        let journalled = self.journals(envelope.persistent);
+        let ttl = envelope.ttl.unwrap_or(NEVER).min(settings.ttl_millis.unwrap_or(NEVER));
+        let mut entry = Entry {
+            body: Some(body),
+            body_bytes,
+            expires: if matches!(settings.kind, QueueKind::Stream) {
+                settings.ttl_millis.unwrap_or(NEVER)
+            } else {
+                ttl
+            },
+            lane: settings.lane(envelope.priority),
+            journalled,
+            gated: journalled && (settings.is_strict() || origin == Origin::Transaction),
+            ..Entry::default()
+        };
+        let mut due = envelope.due(cx.now);
+        let mut seen = None;
+        if settings.group_header.is_some()
+            || settings.deduplication_millis.is_some()
+            || settings.kind == QueueKind::Delay
+        {
+            seen = self.read_headers(cx.storage.bodies.get(body), origin, cx.now, &mut entry, &mut due);
+        }
+        if let Some((fingerprint, _)) = seen
+            && self.seen.get_or_insert_default().contains(fingerprint, cx.now)
+        {
+            // The original may be uncommitted still, and this confirm vouches for it.
+            arrival.needs_commit |= journalled;
+            cx.storage.bodies.release(body);
+            return Verdict::Taken;
+        }
+
+        let mut verdict = Verdict::Taken;
+        let mut delayed = due > cx.now;
+        if self.settings.overflow != Overflow::DropHead && self.is_full_for(body_bytes) {
+            let dead_letters = self.settings.overflow == Overflow::RejectPublishAndDeadLetter;
+            if dead_letters && self.settings.dead_letter.is_some() {
+                (verdict, delayed, seen) = (Verdict::Refused, false, None);
+            } else if matches!(origin, Origin::Publisher | Origin::Transaction) {
+                cx.storage.bodies.release(body);
+                return Verdict::Refused;
+            } else if !delayed {
+                (delayed, due) = (true, 0);
+            }
+        }
+        if let Some((fingerprint, until)) = seen {
+            self.remember(fingerprint, until, cx);
+        }
+        if journalled {
+            if !arrival.stored.exists() {
+                arrival.stored = cx.storage.journal.record_message(cx.storage.bodies.get(body));
+            }
+            entry.stored = arrival.stored;
+            arrival.needs_commit = true;
+        }
+        if delayed {
+            self.delay(entry, due, cx);
+        } else {
+            self.enqueue(entry, verdict == Verdict::Refused, cx);
+        }
+        verdict
+    }
+
+    /// Sets the entry's key and due time, and returns its fingerprint for deduplication with the window's end.
+    fn read_headers(
+        &self,
+        message: &Message,
+        origin: Origin,
+        now: Millis,
+        entry: &mut Entry,
+        due: &mut Millis,
+    ) -> Option<([u8; 16], Millis)> {
+        let headers = message.headers();
+        if self.settings.kind == QueueKind::Delay {
+            *due = after(now, Envelope::exchange_delay(headers).unwrap_or(0).max(1));
+        }
+        if let Some(name) = &self.settings.group_header {
+            entry.group = fingerprint(headers, name).map_or(0, |key| (key as u64).max(1));
+        }
+        // A dead letter that comes back for another try is no duplicate of itself.
+        let window = self.settings.deduplication_millis.filter(|_| origin != Origin::DeadLetter)?;
+        Some((fingerprint(headers, DEDUPLICATION_HEADER.as_bytes())?.to_le_bytes(), after(now, window)))
+    }
+
+    fn remember(&mut self, fingerprint: [u8; 16], until: Millis, cx: &mut Context) {
+        if self.id.is_durable() {
+            cx.storage.journal.record(&Fact::Seen { queue: self.id, fingerprint, until });
+        }
+        self.seen.get_or_insert_default().insert(fingerprint, until, self.id.is_durable(), &mut cx.storage);
+        self.wake_by(until);
+    }
+
+    /// Those that wait for room are due at time zero, and no one may overtake them.
+    fn is_full_for(&self, body_bytes: u32) -> bool {
+        let counts = self.counts();
+        self.timers.as_ref().is_some_and(|timers| timers.wake() == 0)
+            || self.settings.is_exceeded_by(counts.queued() + 1, counts.queued_bytes + u64::from(body_bytes))
+    }
+
+    #[inline]
+    fn enqueue(&mut self, mut entry: Entry, overflows: bool, cx: &mut Context) {
+        let now_or_never = entry.expires == 0;
+        entry.start_ttl(cx.now);
+        entry.seq = self.lane(entry.lane).next_seq;
+        if self.settings.kind == QueueKind::Stream {
+            entry.time = cx.now;
+        }
+        if entry.journalled {
+            let Entry { expires, time, group, .. } = entry;
+            let expires = (expires != NEVER).then_some(expires);
+            cx.storage.journal.record(&Fact::Enqueued {
+                queue: self.id,
+                id: entry.id(),
+                expires,
+                time,
+                group,
+            });
+        }
+        let (id, expires) = (entry.id(), entry.expires);
+        self.lane(entry.lane).push(entry, &mut cx.storage);
+        self.wake_by(expires);
+        if !overflows {
+            self.advance(cx);
+        }
+        if (overflows || now_or_never)
+            && let Some((at, entry)) =
+                self.find(id, &mut cx.storage).filter(|(_, entry)| entry.state != State::Held)
+        {
+            self.kill(at, &entry, if overflows { Reason::Overflow } else { Reason::Expired }, cx);
+        }
+    }
+
+    fn delay(&mut self, mut entry: Entry, due: Millis, cx: &mut Context) {
+        let timers = self.timers.get_or_insert_default();
+        (entry.time, entry.seq) = (due, timers.next_seq);
+        if entry.journalled {
+            let Entry { lane, group, expires, .. } = entry;
+            let ttl = (expires != NEVER).then_some(expires);
+            cx.storage.journal.record(&Fact::Delayed {
+                queue: self.id,
+                timer: (due, entry.seq),
+                lane,
+                ttl,
+                group,
+            });
+            cx.storage.release(&mut entry);
+        }
+        timers.insert(entry, &mut cx.storage);
+        self.wake_by(due.max(cx.now));
+    }
+
+    /// Moves delayed messages that are due into their lanes, as far as there is room.
+    pub(super) fn admit_due(&mut self, cx: &mut Context) {
+        for _ in 0..ADMISSIONS_PER_TURN {
+            let Some(timers) = &mut self.timers else { return };
+            let Some(&Entry { time, seq, body_bytes, .. }) = timers.first_due(cx.now, &mut cx.storage) else {
+                let wake = timers.wake();
+                return self.wake_by(wake);
+            };
+            if self.settings.kind == QueueKind::Delay && cx.is_congested() {
+                break;
+            }
+            if self.settings.overflow != Overflow::DropHead {
+                // Whatever makes room advances the queue. A message over the byte limit gets an empty queue.
+                let counts = self.counts();
+                let bytes =
+                    if counts.queued() == 0 { 0 } else { counts.queued_bytes + u64::from(body_bytes) };
+                if self.settings.is_exceeded_by(counts.queued() + 1, bytes) {
+                    return;
+                }
+            }
+            let timers = self.timers.as_mut().expect("they were just asked");
+            let entry = timers.remove((time, seq), &mut cx.storage).expect("it is the first");
+            if self.settings.kind == QueueKind::Delay {
+                self.forward(entry, cx);
+            } else {
+                self.admit(entry, cx);
+            }
+        }
+        self.wake_by(cx.now + 1);
+    }
+
+    fn admit(&mut self, entry: Entry, cx: &mut Context) {
+        let (timer, seq) = ((entry.time, entry.seq), self.lane(entry.lane).next_seq);
+        if entry.journalled {
+            cx.storage.journal.record(&Fact::Admitted { queue: self.id, timer, seq, now: cx.now });
+            self.gate = cx.storage.journal.open_ticket();
+        }
+        let entry = Entry {
+            gated: entry.gated || (entry.journalled && self.settings.is_strict()),
+            ..entry.admitted(seq, cx.now)
+        };
+        self.wake_by(entry.expires);
+        self.lane(entry.lane).push(entry, &mut cx.storage);
+        self.dispatch(cx);
+    }
+
+    fn forward(&mut self, entry: Entry, cx: &mut Context) {
+        match cx.storage.fetch(&mut [entry], false) {
+            Ok(message) => {
+                if entry.journalled {
+                    cx.storage
+                        .journal
+                        .record(&Fact::Forwarded { queue: self.id, timer: (entry.time, entry.seq) });
+                }
+                self.depart(message, None, entry.journalled, cx);
+            }
+            Err(error) => {
+                tracing::error!(%error, exchange = ?self.settings.name, "skipping an unreadable delayed message");
+                self.timers.get_or_insert_default().set_aside(entry, &mut cx.storage);
+            }
+        }
+    }
+
+    pub(super) fn depart(&self, message: Message, death: Option<Reason>, journalled: bool, cx: &mut Context) {
+        cx.departing_bytes += message.0.len();
+        cx.departures.push_back(Departure { message, from: self.settings.clone(), death, journalled });
+    }
+}

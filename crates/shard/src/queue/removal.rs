@@ -1,0 +1,138 @@
+//! How messages leave a queue or come back to it: settling, retries, dead-lettering, overflow and purging.
+
+use super::{Context, Queue};
+use crate::death::Reason;
+use crate::envelope::after;
+use crate::index::{At, Entry, State};
+use crate::storage::Fact;
+use crate::{MessageId, Outcome, Overflow, QueueKind};
+
+impl Queue {
+    /// Returns whether that recorded anything. `advance` must follow.
+    #[inline]
+    pub(crate) fn settle(&mut self, id: MessageId, outcome: Outcome, cx: &mut Context) -> bool {
+        if self.settings.kind == QueueKind::Stream {
+            return false;
+        }
+        let Some((at, entry)) = self.find(id, &mut cx.storage) else { return false };
+        match outcome {
+            Outcome::Accepted => self.remove(at, &entry, cx),
+            Outcome::Rejected => self.kill(at, &entry, Reason::Rejected, cx),
+            Outcome::Returned | Outcome::Failed | Outcome::Released => self.requeue(at, entry, outcome, cx),
+        }
+        entry.journalled
+    }
+
+    fn requeue(&mut self, at: At, mut entry: Entry, outcome: Outcome, cx: &mut Context) {
+        (entry.state, entry.returned) = (State::Ready, true);
+        if outcome != Outcome::Released && self.settings.counts_attempts() {
+            entry.attempts = entry.attempts.saturating_add(1);
+            if self.settings.delivery_limit.is_some_and(|limit| entry.attempts > limit) {
+                return self.kill(at, &entry, Reason::DeliveryLimit, cx);
+            }
+            let wait =
+                self.settings.retry.as_ref().map_or(0, |retry| retry.wait_millis(outcome, entry.attempts));
+            (entry.state, entry.time) =
+                if wait == 0 { (State::Ready, 0) } else { (State::Waiting, after(cx.now, wait)) };
+            if entry.journalled {
+                let (id, attempts, retry_at) = (entry.id(), entry.attempts, entry.time);
+                cx.storage.journal.record(&Fact::Attempted { queue: self.id, id, attempts, retry_at });
+                // So that no consumer sees a count that a crash could take back.
+                (entry.gated, self.gate) = (true, cx.storage.journal.open_ticket());
+            }
+        }
+        self.lane(entry.lane).update(at, |old| *old = entry);
+        self.wake_by(entry.wake());
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, at: At, entry: &Entry, cx: &mut Context) {
+        if entry.journalled {
+            cx.storage.journal.record_removal(self.id, entry.id(), 1);
+        }
+        self.lane(entry.lane).remove(at, &mut cx.storage);
+        if entry.group != 0 {
+            self.pass_key_on(entry, cx);
+        }
+    }
+
+    pub(super) fn pass_key_on(&mut self, from: &Entry, cx: &mut Context) {
+        let mut owner = from.id();
+        while let Some(heir) = self.groups.release(from.group, owner) {
+            if let Some((at, _)) =
+                self.find(heir, &mut cx.storage).filter(|(_, entry)| entry.state == State::Parked)
+            {
+                return self.lane(heir.lane()).update(at, |entry| entry.state = State::Ready);
+            }
+            owner = heir;
+        }
+    }
+
+    /// Dead-letters a message, or drops it if the queue has no exchange for that.
+    pub(super) fn kill(&mut self, at: At, entry: &Entry, reason: Reason, cx: &mut Context) {
+        if self.settings.dead_letter.is_some() {
+            // Once some wait for the disk, later ones wait behind them, so that dead letters keep their order.
+            if cx.is_congested() || (entry.doom.is_none() && self.doomed > 0) {
+                self.doomed += u64::from(entry.doom.is_none());
+                let retry_at = cx.now + 1;
+                self.lane(entry.lane).update(at, |entry| {
+                    (entry.state, entry.doom, entry.time) = (State::Waiting, Some(reason), retry_at);
+                });
+                return self.wake_by(retry_at);
+            }
+            self.doomed -= u64::from(entry.doom.is_some());
+            let Some(message) = self.fetch(at, entry, false, cx) else { return };
+            self.depart(message, Some(reason), entry.journalled, cx);
+        }
+        self.remove(at, entry, cx);
+    }
+
+    /// Drops the messages that would be delivered next, until the queue is within its limits.
+    pub(super) fn drop_overflow(&mut self, cx: &mut Context) {
+        while self.settings.overflow == Overflow::DropHead {
+            let counts = self.counts();
+            if !self.settings.is_exceeded_by(counts.queued(), counts.queued_bytes) {
+                return;
+            }
+            // A quorum queue spares its high priority; a classic one does not.
+            let mut lanes = self.lanes.iter_mut().filter(|lane| lane.counts.queued() > 0);
+            let lane = if self.settings.has_fair_priorities() { lanes.next() } else { lanes.next_back() };
+            let lane = lane.expect("some lane holds the excess");
+            let head = match lane.counts[State::Parked] {
+                0 => lane.first_ready(&mut cx.storage),
+                _ => lane.seek(0, [State::Ready, State::Parked], &mut cx.storage),
+            };
+            if let Some(at) = head {
+                let entry = *lane.entry(at);
+                self.kill(at, &entry, Reason::Overflow, cx);
+            }
+        }
+    }
+
+    /// Removes every message that no consumer holds, and returns how many there were.
+    pub(crate) fn purge(&mut self, cx: &mut Context) -> u64 {
+        let (queue, count) = (self.id, self.counts().queued() + self.delayed());
+        for (lane, number) in self.lanes.iter_mut().zip(0..=u8::MAX) {
+            lane.remove_range(0..lane.next_seq, &mut cx.storage, |run, storage| {
+                if queue.is_durable() {
+                    storage.journal.record_removal(
+                        queue,
+                        MessageId::new(number, run.start),
+                        run.end - run.start,
+                    );
+                }
+            });
+        }
+        if let Some(timers) = &mut self.timers {
+            timers.clear(&mut cx.storage);
+            if queue.is_durable() {
+                cx.storage.journal.record(&Fact::TimersCleared { queue });
+            }
+        }
+        self.doomed = 0;
+        let lanes = &mut self.lanes;
+        self.groups
+            .purge(|owner| lanes[usize::from(owner.lane())].find(owner.seq(), &mut cx.storage).is_some());
+        count
+    }
+}

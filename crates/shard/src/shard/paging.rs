@@ -1,0 +1,74 @@
+//! Keeps the cache within its budget, and moves the survivors out of files that are mostly dead.
+
+use leveret_log::FileId;
+
+use super::Shard;
+use crate::QueueId;
+use crate::index::Eviction;
+use crate::storage::Victims;
+
+/// A compaction in progress. It goes queue by queue, so that each queue's messages end up together.
+pub struct Compaction {
+    victims: Victims,
+    queues: Vec<QueueId>,
+}
+
+impl Shard {
+    /// Each consumer needs about one page and some read-ahead, whatever its backlog.
+    fn cache_budget(&self) -> usize {
+        const MAX_CONSUMERS: usize = 2048;
+        let limits = self.cx.storage.limits;
+        limits.cache_bytes
+            + limits.page_entries * 160 * self.consumer_count.min(self.watch.warm.len()).min(MAX_CONSUMERS)
+    }
+
+    pub(super) fn limit_cache(&mut self) {
+        let budget = self.cache_budget();
+        let share = budget / 4 / self.consumer_count.min(self.watch.warm.len()).max(1);
+        self.cx.storage.read_ahead_bytes = share.min(256 << 10) as u32;
+        if self.cx.storage.cached_bytes() > budget {
+            for level in [Eviction::Cold, Eviction::Bodies, Eviction::Everything] {
+                if self.cx.storage.cached_bytes() > budget / 2 {
+                    self.evict(level);
+                }
+            }
+        }
+    }
+
+    pub(super) fn evict(&mut self, level: Eviction) {
+        self.watch.warm.retain(|id| {
+            self.queues.get_mut(id).is_some_and(|queue| {
+                queue.warm = queue.evict(level, &mut self.cx.storage);
+                queue.warm
+            })
+        });
+    }
+
+    /// Gives back the memory that idle queues keep for their next message.
+    pub fn trim(&mut self) {
+        self.evict(Eviction::Trim);
+        self.cx.storage.bodies.trim();
+        self.cx.departures.shrink_to_fit();
+        self.queues.shrink_to(2 * self.queues.len());
+    }
+
+    pub fn start_compaction(&self, victims: impl IntoIterator<Item = FileId>) -> Compaction {
+        Compaction { victims: victims.into_iter().collect(), queues: self.queue_ids() }
+    }
+
+    /// Moves a bounded amount, and says whether there is more. This records no fact: the next checkpoint has the
+    /// new places, and the old files stay until it is durable.
+    pub fn compact(&mut self, compaction: &mut Compaction) -> bool {
+        let mut budget = self.cx.storage.limits.cache_bytes / 16;
+        while let Some(id) = compaction.queues.last() {
+            if let Some(queue) = self.queues.get_mut(id) {
+                queue.compact(&compaction.victims, &mut budget, &mut self.cx.storage);
+            }
+            if budget == 0 {
+                return true;
+            }
+            compaction.queues.pop();
+        }
+        false
+    }
+}
