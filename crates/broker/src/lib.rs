@@ -1,1 +1,26 @@
-//! The catalog, routing and the interface that every front end uses.
+//! The broker as every front end sees it: a catalog of names, the routing between them, and sessions.
+//!
+//! Each rule (a check, a limit, the meaning of an argument) is written here once. Nothing here knows a wire
+//! format or a reply code.
+
+mod access;
+mod arguments;
+mod broker;
+mod catalog;
+mod change;
+mod core;
+mod error;
+mod keeper;
+mod name;
+mod pressure;
+mod session;
+
+pub use access::User;
+pub use broker::{Broker, Consensus, Options, Workers};
+pub use catalog::{BindingDefinition, Destination, ExchangeDefinition, QueueDefinition};
+pub use error::Error;
+pub use keeper::Keeper;
+pub use leveret_shard::{Delivery, Limits, Message, Millis, NEVER, Outcome, QueueCounts};
+pub use name::Name;
+pub use pressure::Shortage;
+pub use session::{Admission, Barrier, Fetched, MAX_BODY_BYTES, Peer, Publication, Session, Subscribe};

@@ -1,0 +1,113 @@
+//! Finds the queues of a message, through bindings between exchanges, alternates, copies and delays.
+
+use foldhash::HashSet;
+use leveret_fields::Table;
+use leveret_shard::{Envelope, InvalidMessage, Message, QueueId, Routes};
+
+use super::exchange::Index;
+use super::{Catalog, Exchange, ExchangeKey, Target};
+
+/// A search's buffers, kept from one message to the next.
+#[derive(Default)]
+pub(crate) struct Search {
+    pub(crate) queues: Vec<QueueId>,
+    found: Vec<Target>,
+    ahead: Vec<ExchangeKey>,
+}
+
+fn copy_keys<'a>(headers: Table<'a>) -> impl Iterator<Item = &'a [u8]> {
+    let lists = ["CC", "BCC"].into_iter().filter_map(move |name| headers.get(name)?.as_array());
+    lists.flat_map(|list| list.iter()).filter_map(|key| key.as_bytes())
+}
+
+impl Catalog {
+    /// Sets `search.queues`, each of them once. `waited` skips the delay of the first exchange. A bad `x-delay`
+    /// is reported, and routed as if it were zero.
+    #[inline]
+    pub(crate) fn route_from(
+        &self,
+        first: ExchangeKey,
+        message: &Message,
+        waited: bool,
+        search: &mut Search,
+    ) -> Result<(), InvalidMessage> {
+        search.queues.clear();
+        let result = self.visit(&self.exchanges[first], message, waited, search);
+        if search.ahead.is_empty() && !message.has_copies() {
+            return result;
+        }
+        self.route_further(first, message, search).and(result)
+    }
+
+    fn route_further(
+        &self,
+        first: ExchangeKey,
+        message: &Message,
+        search: &mut Search,
+    ) -> Result<(), InvalidMessage> {
+        let (mut visited, mut result) = (HashSet::default(), Ok(()));
+        while let Some(key) = search.ahead.pop() {
+            if key != first && visited.insert(key) {
+                result = result.and(self.visit(&self.exchanges[key], message, false, search));
+            }
+        }
+        search.queues.sort_unstable();
+        search.queues.dedup();
+        result
+    }
+
+    #[inline]
+    fn visit(
+        &self,
+        exchange: &Exchange,
+        message: &Message,
+        waited: bool,
+        search: &mut Search,
+    ) -> Result<(), InvalidMessage> {
+        let needs_headers =
+            message.has_copies() || exchange.delay_queue.is_some() || exchange.index.reads_headers();
+        let headers = if needs_headers { message.headers() } else { Table::EMPTY };
+        let mut result = Ok(());
+        if let Some((queue, _)) = exchange.delay_queue.as_ref().filter(|_| !waited) {
+            match Envelope::exchange_delay(headers) {
+                Ok(0) => {}
+                Ok(_) => {
+                    search.queues.push(*queue);
+                    return Ok(());
+                }
+                Err(error) => result = Err(error),
+            }
+        }
+        let vhost = &self.vhosts[exchange.vhost];
+        let mut look_up = |key: &[u8]| match exchange.index {
+            Index::QueueNames => search.queues.extend(vhost.queues.get(key)),
+            _ => exchange.index.route(message, key, headers, &mut search.found),
+        };
+        look_up(message.routing_key());
+        if message.has_copies() {
+            copy_keys(headers).for_each(look_up);
+        }
+        if search.found.is_empty() {
+            search.ahead.extend(exchange.alternate.as_ref().and_then(|name| vhost.exchanges.get(&**name)));
+        }
+        for target in search.found.drain(..) {
+            match target {
+                Target::Queue(id) => search.queues.push(id),
+                Target::Exchange(key) => search.ahead.push(key),
+            }
+        }
+        result
+    }
+}
+
+impl Routes for Catalog {
+    fn route(&self, vhost: &str, exchange: &[u8], message: &Message, waited: bool, out: &mut Vec<QueueId>) {
+        let vhost = self.vhost_keys.get(vhost.as_bytes());
+        if let Some(&first) = vhost.and_then(|&vhost| self.vhosts[vhost].exchanges.get(exchange)) {
+            let mut search = Search { queues: std::mem::take(out), ..Search::default() };
+            // There is no publisher to tell, and the message must not be lost.
+            let _ = self.route_from(first, message, waited, &mut search);
+            *out = search.queues;
+        }
+    }
+}

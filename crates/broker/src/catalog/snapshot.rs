@@ -1,0 +1,74 @@
+//! The catalog on disk. A checkpoint and a batch are both a run of facts.
+
+use super::apply::is_predeclared;
+use super::{Binding, BindingDefinition, Catalog, Destination, Fact, Target};
+
+impl Fact {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        postcard::to_io(self, out).expect("plain data serialises");
+    }
+}
+
+impl Catalog {
+    /// `None` if the bytes are not facts that fit this catalog.
+    pub(crate) fn replay(&mut self, mut bytes: &[u8]) -> Option<()> {
+        while !bytes.is_empty() {
+            let fact;
+            (fact, bytes) = postcard::take_from_bytes(bytes).ok()?;
+            self.apply(&fact).ok()?;
+        }
+        Some(())
+    }
+
+    /// The facts that rebuild everything durable.
+    pub(crate) fn snapshot(&self) -> Vec<u8> {
+        let vhost_name = |key| self.vhosts[key].name.clone();
+        let vhosts = self.vhosts.values().map(|vhost| Fact::VhostAdded { vhost: vhost.name.clone() });
+        let exchanges = self.exchanges.values().filter(|exchange| exchange.definition.durable);
+        let declared =
+            exchanges.clone().filter(|exchange| !is_predeclared(&exchange.definition.name)).map(|exchange| {
+                let delay_queue = exchange.delay_queue.as_ref().map(|&(id, _)| id);
+                Fact::ExchangeAdded {
+                    vhost: vhost_name(exchange.vhost),
+                    exchange: exchange.definition.clone(),
+                    delay_queue,
+                }
+            });
+        let queues = self.queues.iter().filter(|(id, _)| id.is_durable());
+        let queues = queues.map(|(&id, queue)| Fact::QueueAdded {
+            vhost: vhost_name(queue.vhost),
+            queue: queue.definition.clone(),
+            id,
+        });
+        let bindings =
+            exchanges.flat_map(|exchange| &exchange.bindings).filter(|binding| self.is_durable(binding));
+        let bindings = bindings.map(|binding| Fact::Bound {
+            vhost: vhost_name(self.exchanges[binding.source].vhost),
+            binding: self.describe(binding),
+        });
+        let numbers = Fact::QueueNumbersUsed { below: self.next_numbers[1] };
+
+        let mut out = Vec::new();
+        vhosts
+            .chain(declared)
+            .chain(queues)
+            .chain(bindings)
+            .chain([numbers])
+            .for_each(|fact| fact.encode(&mut out));
+        out
+    }
+
+    fn describe(&self, binding: &Binding) -> BindingDefinition {
+        let destination = match binding.target {
+            Target::Queue(id) => Destination::Queue(self.queues[&id].definition.name.clone()),
+            Target::Exchange(key) => Destination::Exchange(self.exchanges[key].definition.name.clone()),
+        };
+        let source = self.exchanges[binding.source].definition.name.clone();
+        BindingDefinition {
+            source,
+            destination,
+            key: binding.key.clone(),
+            arguments: binding.arguments.clone(),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! A channel's state, its modes of publishing, and how it closes.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use leveret_shard::{Commands, ConsumerSlot, Event, Outcome, Settle};
+
+use super::ledger::Ledger;
+use super::{Peer, Session};
+use crate::{Error, Name};
+
+#[derive(Default)]
+pub(super) struct Channel {
+    pub(super) mode: Mode,
+    pub(super) ledger: Ledger,
+    /// For consumers that start from now on.
+    pub(super) prefetch: u32,
+    pub(super) has_window: bool,
+    pub(super) consumers: HashMap<Name, ConsumerSlot>,
+    /// The consumer of direct replies, and the address that reaches it.
+    pub(super) reply_to: Option<(ConsumerSlot, Name)>,
+}
+
+#[derive(Default)]
+pub(super) enum Mode {
+    #[default]
+    Plain,
+    Confirming(Confirms),
+    Transactional(Box<Transaction>),
+}
+
+/// Each count is the number of the last publish that got so far.
+#[derive(Default)]
+pub(super) struct Confirms {
+    pub(super) published: u64,
+    pub(super) executed: u64,
+    confirmed: u64,
+    refused: VecDeque<u64>,
+}
+
+impl Confirms {
+    pub(super) fn refuse(&mut self, number: u64) {
+        self.refused.push_back(number);
+    }
+
+    /// The last publish up to `last` that has no answer yet, and how many numbers lead up to it.
+    pub(super) fn confirm_up_to(&mut self, last: u64) -> Option<(u64, u64)> {
+        let refused = self.refused.drain(..self.refused.partition_point(|&number| number <= last));
+        let open = last
+            - refused.rev().zip((0..=last).rev()).take_while(|(number, end)| number == end).count() as u64;
+        let before = std::mem::replace(&mut self.confirmed, last);
+        (open > before).then(|| (open, open - before))
+    }
+}
+
+pub(super) struct Transaction {
+    pub(super) commands: Commands,
+    pub(super) message_bytes: usize,
+    /// Whether a full queue refused one of its messages.
+    pub(super) refused: bool,
+}
+
+impl Default for Transaction {
+    fn default() -> Self {
+        Self { commands: Commands::transaction(), message_bytes: 0, refused: false }
+    }
+}
+
+impl Session {
+    pub fn open_channel(&mut self, number: u16) {
+        self.channels.insert(number, Box::default());
+    }
+
+    pub fn select_confirms(&mut self, channel: u16) -> Result<(), Error> {
+        match &mut self.channel(channel).mode {
+            Mode::Transactional(_) => {
+                return Err(Error::Precondition("cannot switch from tx to confirm mode".into()));
+            }
+            Mode::Confirming(_) => {}
+            mode @ Mode::Plain => *mode = Mode::Confirming(Confirms::default()),
+        }
+        Ok(())
+    }
+
+    pub fn select_transactions(&mut self, channel: u16) -> Result<(), Error> {
+        match &mut self.channel(channel).mode {
+            Mode::Confirming(_) => {
+                return Err(Error::Precondition("cannot switch from confirm to tx mode".into()));
+            }
+            Mode::Transactional(_) => {}
+            mode @ Mode::Plain => *mode = Mode::Transactional(Box::default()),
+        }
+        Ok(())
+    }
+
+    fn take_transaction(&mut self, channel: u16) -> Result<Transaction, Error> {
+        let Mode::Transactional(transaction) = &mut self.channel(channel).mode else {
+            return Err(Error::Precondition("channel is not transactional".into()));
+        };
+        let transaction = std::mem::take(&mut **transaction);
+        self.transaction_bytes -= transaction.message_bytes;
+        Ok(transaction)
+    }
+
+    /// Executes the transaction as one batch, and holds the output until that is committed.
+    pub fn commit(&mut self, channel: u16, peer: &mut impl Peer) -> Result<(), Error> {
+        let mut commands = self.take_transaction(channel)?.commands;
+        let ledger = &mut self.channels.get_mut(&channel).expect("it has a transaction").ledger;
+        ledger.commit(|settle| {
+            self.subscriptions.settled(settle.consumer);
+            commands.settle(settle);
+        });
+        let mut ticket = Default::default();
+        self.exchange_with(false, peer, |session, shard, catalog| {
+            let executed = shard.execute(session.link, &mut commands, catalog);
+            ticket = executed.published.max(executed.settled);
+            shard.await_commit(session.link, ticket);
+            session.pacing = Some(executed.published > shard.committed());
+        });
+        self.hold(ticket, peer);
+        if self.take_transaction(channel)?.refused {
+            return Err(Error::Precondition("partial tx completion".into()));
+        }
+        Ok(())
+    }
+
+    pub fn rollback(&mut self, channel: u16) -> Result<(), Error> {
+        self.take_transaction(channel)?;
+        self.channel(channel).ledger.rollback();
+        Ok(())
+    }
+
+    /// A `prefetch` of zero means no limit. A `shared` one applies to the channel's consumers together, at once.
+    pub fn set_prefetch(&mut self, channel: u16, prefetch: u32, shared: bool) {
+        if shared {
+            self.channel(channel).has_window = prefetch != 0;
+            self.core.turn(|shard, _| shard.set_window(self.link, channel, prefetch));
+        } else {
+            self.channel(channel).prefetch = prefetch;
+        }
+    }
+
+    /// `numbers` must be sorted. Cancels the channels' consumers and requeues what they hold, in one step, so that no newer message
+    /// overtakes those. The output is held until what the session has published and settled is committed.
+    pub fn close_channels(&mut self, numbers: &[u16], peer: &mut impl Peer) {
+        if numbers.is_empty() {
+            return;
+        }
+        let outcome = if self.core.is_stopping() { Outcome::Released } else { Outcome::Failed };
+        self.exchange_with(false, peer, |session, shard, catalog| {
+            for number in numbers {
+                let channel = session.channels.get_mut(number).expect("the front end opened this channel");
+                let mut slots: Vec<_> = channel.consumers.values().copied().collect();
+                slots.sort_unstable();
+                slots.into_iter().for_each(|slot| shard.cancel(session.link, slot));
+                channel.ledger.release_all(outcome, |settle| {
+                    session.subscriptions.settled(settle.consumer);
+                    session.commands.settle(settle);
+                });
+            }
+            shard.retain_events(session.link, |event| {
+                let Event::Delivery(slot, delivery) = event else { return true };
+                let subscription = session.subscriptions.get(*slot);
+                let unsent = !subscription.no_ack && numbers.binary_search(&subscription.channel).is_ok();
+                if unsent {
+                    let (queue, message) = (subscription.queue, delivery.id);
+                    session.commands.settle(Settle {
+                        queue,
+                        message,
+                        consumer: Some(*slot),
+                        outcome: Outcome::Released,
+                    });
+                }
+                !unsent
+            });
+            // Requeueing changes nothing that a crash would not, so only earlier batches are waited for.
+            let recorded = session.recorded;
+            session.execute(shard, catalog);
+            session.recorded = recorded;
+            shard.await_commit(session.link, recorded);
+            let windows = numbers.iter().filter(|number| session.channels[number].has_window);
+            windows.for_each(|&number| shard.set_window(session.link, number, 0));
+        });
+        self.hold(self.recorded, peer);
+        // What is left unconfirmed is committed by the time that the client sees this.
+        let (closing, open) =
+            self.unconfirmed.drain(..).partition(|batch| numbers.binary_search(&batch.channel).is_ok());
+        self.unconfirmed = open;
+        VecDeque::into_iter(closing).for_each(|batch| self.send_confirm(&batch, peer));
+        for &number in numbers {
+            let _ = self.take_transaction(number);
+            let channel = self.channels.remove(&number).expect("it was just used");
+            channel.consumers.into_values().for_each(|slot| self.subscriptions.end(slot));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Acknowledgements, rejections, recovery and timeouts.
+
+use leveret_shard::{Millis, NEVER, Outcome};
+
+use super::Session;
+use super::channel::Mode;
+use crate::Error;
+
+impl Session {
+    /// With `multiple`, also every earlier delivery; tag zero then stands for all.
+    #[inline]
+    pub fn settle(&mut self, channel: u16, tag: u64, multiple: bool, outcome: Outcome) -> Result<(), Error> {
+        let state = self.channel(channel);
+        match state.mode {
+            Mode::Transactional(_) => state.ledger.stage(tag, multiple, outcome),
+            _ => self.settle_now(channel, tag, multiple, outcome),
+        }
+    }
+
+    #[inline]
+    fn settle_now(&mut self, channel: u16, tag: u64, multiple: bool, outcome: Outcome) -> Result<(), Error> {
+        let ledger = &mut self.channels.get_mut(&channel).expect("the front end opened this channel").ledger;
+        ledger.settle(tag, multiple, outcome, |settle| {
+            self.subscriptions.settled(settle.consumer);
+            self.commands.settle(settle);
+        })
+    }
+
+    /// Requeues everything that the channel holds, at once even in a transaction.
+    pub fn recover(&mut self, channel: u16) {
+        self.settle_now(channel, 0, true, Outcome::Returned).expect("tag zero is always known");
+    }
+
+    pub(super) fn time_out(&mut self, now: Millis) {
+        if now < self.next_timeout {
+            return;
+        }
+        let deadlines = self.channels.values_mut().map(|channel| {
+            channel.ledger.time_out(now, |settle| {
+                self.subscriptions.settled(settle.consumer);
+                self.commands.settle(settle);
+            })
+        });
+        self.next_timeout = deadlines.min().unwrap_or(NEVER);
+    }
+}
