@@ -1,0 +1,60 @@
+//! What the broker asks of the operating system: the time, memory, file descriptors and its directory.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, bail};
+use leveret_broker::Millis;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// Descriptors that connections may not take, so that files can always be opened.
+const SPARE_DESCRIPTORS: u64 = 128;
+
+pub(crate) fn now() -> Millis {
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_secs() * 1000 + u64::from(since.subsec_millis()))
+}
+
+/// A check that says whether the process is over `limit`, or else over 60% of what the machine or its cgroup has.
+pub(crate) fn memory_check(limit: Option<u64>) -> anyhow::Result<impl FnMut() -> bool + Send> {
+    let pid = sysinfo::get_current_pid().map_err(anyhow::Error::msg)?;
+    let refresh = move |system: &mut System| {
+        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+    };
+    let mut system = System::new()?;
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    refresh(&mut system);
+    let cgroup = system.process(pid).and_then(|process| process.cgroup_limits());
+    let limit = limit.unwrap_or(cgroup.map_or(system.total_memory(), |cgroup| cgroup.total_memory) / 10 * 6);
+    Ok(move || {
+        refresh(&mut system);
+        system.process(pid).is_some_and(|process| process.memory() > limit)
+    })
+}
+
+/// Raises the limit on open files as far as it may, and returns how many connections that allows.
+pub(crate) fn max_connections() -> usize {
+    let limit = getrlimit(Resource::Nofile);
+    // If that is refused, the lower limit stands.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (files - SPARE_DESCRIPTORS.min(files / 2)).try_into().unwrap_or(usize::MAX)
+}
+
+/// Keeps other processes out of the directory while the result lives. It writes nothing, so a full disk is no bar.
+pub(crate) fn lock(dir: &Path) -> anyhow::Result<File> {
+    let file = File::open(dir).with_context(|| format!("cannot open {}", dir.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            bail!("the data directory {} is in use by another process", dir.display())
+        }
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}", dir.display()))
+        }
+    }
+}
