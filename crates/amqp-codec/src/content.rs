@@ -20,7 +20,7 @@ pub struct ContentHeader<'a> {
 }
 
 impl<'a> ContentHeader<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn decode(payload: &'a [u8]) -> Result<Self, FieldError> {
         let mut reader = Reader::new(payload);
         let [c0, c1, _, _, size @ ..] = reader.fixed::<FIXED_LEN>()?;
@@ -32,7 +32,7 @@ impl<'a> ContentHeader<'a> {
     }
 
     /// Appends a whole frame.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, channel: u16, out: &mut BytesMut) {
         let payload_len = FIXED_LEN + self.properties.len();
         let mut start = [0; FRAME_HEAD_LEN + FIXED_LEN];
@@ -49,13 +49,13 @@ impl<'a> ContentHeader<'a> {
 }
 
 /// Appends one body frame.
-#[inline]
+#[inline(always)]
 pub fn encode_body_frame(channel: u16, chunk: &[u8], out: &mut BytesMut) {
     Frame { kind: FrameKind::Body, channel, payload: chunk }.encode(out);
 }
 
 /// Appends a body in frames of at most `max_payload` bytes, which must not be zero. An empty body has none.
-#[inline]
+#[inline(always)]
 pub fn encode_body(channel: u16, body: &[u8], max_payload: usize, out: &mut BytesMut) {
     for chunk in body.chunks(max_payload) {
         encode_body_frame(channel, chunk, out);

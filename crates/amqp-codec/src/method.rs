@@ -90,7 +90,7 @@ pub(crate) trait Layout {
     fn write(method: &Method<'_>, writer: &mut ArgumentWriter<'_, impl Sink>);
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn decode_as<L: Layout>(arguments: &[u8]) -> Result<Method<'_>, MethodError> {
     let malformed = |cause| MethodError::Malformed { id: L::ID, cause };
     let mut reader = ArgumentReader::new(arguments);
@@ -99,7 +99,7 @@ pub(crate) fn decode_as<L: Layout>(arguments: &[u8]) -> Result<Method<'_>, Metho
     Ok(method)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn encode_as<L: Layout>(method: &Method<'_>, channel: u16, out: &mut BytesMut) {
     let ([c0, c1], [m0, m1]) = (L::ID.class.to_be_bytes(), L::ID.method.to_be_bytes());
     let mut payload = Measure(size_of::<MethodId>());

@@ -20,7 +20,7 @@ use crate::handshake::Opened;
 
 /// Reads start small, and grow while they come back full.
 const MIN_READ_BYTES: usize = 512;
-const MAX_READ_BYTES: usize = 256 << 10;
+const MAX_READ_BYTES: usize = 192 << 10;
 /// How often a connection that is busy, blocked or closing looks at the clock.
 const BUSY_TICK: Duration = Duration::from_millis(250);
 const IDLE_TICK: Duration = Duration::from_secs(3600);

@@ -53,7 +53,7 @@ impl Output {
         method.encode(channel, &mut self.tail);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_content(&mut self, channel: u16, message: &Message, added: Option<(&str, i64)>) {
         let (properties, body) = (message.visible_properties(added, &mut self.properties), message.body());
         ContentHeader { class: BASIC_CLASS, body_size: body.len() as u64, properties }
@@ -121,7 +121,7 @@ impl Peer for Output {
         self.barriers.push_back((self.sent_bytes + self.len() as u64, barrier));
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, channel: u16, consumer: &str, delivery_tag: u64, delivery: &Delivery) {
         let Delivery { ref message, redelivered, .. } = *delivery;
         let (consumer_tag, exchange, routing_key) =

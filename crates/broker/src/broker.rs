@@ -135,6 +135,7 @@ impl Broker {
             pressure: Default::default(),
             stopping: false.into(),
             sessions: 0.into(),
+            catalog_version: 0.into(),
         });
         core.change(|change| {
             if change.catalog.vhosts.is_empty() {

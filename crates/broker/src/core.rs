@@ -61,6 +61,8 @@ pub(crate) struct Core {
     pub(crate) pressure: Pressure,
     pub(crate) stopping: AtomicBool,
     pub(crate) sessions: AtomicU64,
+    /// Changes before the catalog does.
+    pub(crate) catalog_version: AtomicU64,
 }
 
 impl Core {
@@ -81,6 +83,7 @@ impl Core {
     /// Changes the catalog and the shard together. The catalog's facts go into one batch.
     pub(crate) fn change<T>(&self, work: impl FnOnce(&mut Change<'_>) -> T) -> T {
         let names = &mut *self.names.write();
+        self.catalog_version.fetch_add(1, Relaxed);
         let mut queues = self.begin();
         let mut change =
             Change { catalog: &mut names.catalog, batch: &mut names.batch, shard: &mut queues.shard };

@@ -6,7 +6,6 @@ use crate::{FieldError, Reader, Table, put_short_bytes, put_table};
 
 /// The lowest two flags: a fifteenth property, and "another flags word follows".
 const UNUSED_FLAGS: u16 = 0b11;
-const DELIVERY_MODE_FLAG: u16 = 1 << 12;
 
 macro_rules! properties {
     ($($(#[$doc:meta])* $bit:literal $name:ident: $type:ty = $read:ident / $write:path,)*) => {
@@ -16,7 +15,8 @@ macro_rules! properties {
         }
 
         impl<'a> Properties<'a> {
-            fn read_flagged(flags: u16, mut reader: Reader<'a>) -> Result<Self, FieldError> {
+            #[inline(always)]
+fn read_flagged(flags: u16, mut reader: Reader<'a>) -> Result<Self, FieldError> {
                 let properties = Self {
                     $($name: if flags & (1 << $bit) == 0 { None } else { Some(reader.$read()?) },)*
                 };
@@ -60,15 +60,13 @@ impl<'a> Properties<'a> {
     /// Validates a content header from its flags word to its end.
     ///
     /// Consumers get these bytes as they are, so whatever could trip their decoders is refused here.
-    #[inline]
+    /// It is inlined so that only the fields that the caller reads are ever stored.
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, FieldError> {
         let mut reader = Reader::new(bytes);
-        // The two commonest shapes are inlined, so that the caller's tests of absent fields fold away.
-        match (reader.u16()?, reader.rest()) {
-            (0, []) => Ok(Self::default()),
-            (DELIVERY_MODE_FLAG, &[mode]) => Ok(Self { delivery_mode: Some(mode), ..Self::default() }),
-            (flags, _) if flags & UNUSED_FLAGS != 0 => Err(FieldError::UnknownProperty),
-            (flags, _) => Self::read_flagged(flags, reader),
+        match reader.u16()? {
+            flags if flags & UNUSED_FLAGS != 0 => Err(FieldError::UnknownProperty),
+            flags => Self::read_flagged(flags, reader),
         }
     }
 

@@ -60,7 +60,7 @@ impl Commands {
         Self { transactional: true, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, message: Message, envelope: Envelope, receipt: Receipt, targets: &[QueueId]) {
         self.targets.extend(targets.iter().copied());
         self.list.push(Command::Publish(Publish {
@@ -71,7 +71,7 @@ impl Commands {
         }));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, settle: Settle) {
         self.list.push(Command::Settle(settle));
     }

@@ -34,12 +34,12 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    #[inline]
+    #[inline(always)]
     pub fn read(properties: &Properties<'_>) -> Result<Self, InvalidMessage> {
         let mut envelope = Self::plain(properties.is_persistent(), properties.priority);
         envelope.ttl = properties.expiration.map(parse_expiration).transpose()?;
         if let Some(headers) = properties.headers {
-            envelope.read_headers(headers)?;
+            (envelope.flags, envelope.deliver_after, envelope.deliver_at) = Self::read_headers(headers)?;
         }
         Ok(envelope)
     }
@@ -49,15 +49,16 @@ impl Envelope {
         Self { persistent, priority: priority.unwrap_or(0), ..Self::default() }
     }
 
-    fn read_headers(&mut self, headers: Table<'_>) -> Result<(), InvalidMessage> {
+    fn read_headers(headers: Table<'_>) -> Result<(u8, u64, Millis), InvalidMessage> {
+        let (mut flags, mut deliver_after, mut deliver_at) = (0, 0, 0);
         for (key, value) in headers {
             match key {
                 b"CC" | b"BCC" => {
                     value.as_array().ok_or_else(|| wrong_type(key, value))?;
-                    self.flags |= HAS_COPIES | if key == b"BCC" { HAS_BCC } else { 0 };
+                    flags |= HAS_COPIES | if key == b"BCC" { HAS_BCC } else { 0 };
                 }
-                b"x-deliver-after" => self.deliver_after = non_negative(key, value)?,
-                b"x-deliver-at" => self.deliver_at = non_negative(key, value)?,
+                b"x-deliver-after" => deliver_after = non_negative(key, value)?,
+                b"x-deliver-at" => deliver_at = non_negative(key, value)?,
                 _ if key == DEDUPLICATION_HEADER.as_bytes() => match value {
                     Value::Table(_) | Value::Array(_) => return Err(wrong_type(key, value)),
                     _ => {}
@@ -65,11 +66,11 @@ impl Envelope {
                 _ => {}
             }
         }
-        Ok(())
+        Ok((flags, deliver_after, deliver_at))
     }
 
     /// Starts the message whose `properties`, in encoded form, this envelope was read from.
-    #[inline]
+    #[inline(always)]
     pub fn draft(&self, exchange: &[u8], routing_key: &[u8], properties: &[u8], body_bytes: usize) -> Draft {
         Draft::new(self.flags, exchange, routing_key, properties, body_bytes)
     }

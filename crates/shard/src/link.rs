@@ -7,7 +7,8 @@ use std::task::Waker;
 use crate::{Consume, ConsumerSlot, Delivery, Event, IdMap, LinkId, QueueId, Ticket};
 
 /// How much is delivered to a link before it must say that it has room again.
-const CREDIT_BYTES: isize = 256 << 10;
+/// It is several times what a publisher gets to send in one turn, so that consumers keep ahead.
+const CREDIT_BYTES: isize = 768 << 10;
 /// What a delivery costs beyond its record.
 const DELIVERY_BYTES: usize = 48;
 
@@ -121,7 +122,7 @@ impl Links {
     }
 
     /// Whether the consumer can take a message. If not, it comes back through `settle` or `take_starved`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_room(&mut self, id: ConsumerId) -> bool {
         let link = self.link(id.link);
         let consumer = &mut link.consumers[id.slot as usize];
@@ -137,7 +138,7 @@ impl Links {
         !starved
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn deliver(&mut self, id: ConsumerId, delivery: Delivery) {
         let link = self.link(id.link);
         let consumer = &mut link.consumers[id.slot as usize];
@@ -183,7 +184,7 @@ impl Links {
         std::mem::take(&mut link.starved)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send(&mut self, id: LinkId, event: Event) {
         self.link(id).events.push(event);
         self.wake(id);

@@ -19,7 +19,7 @@ const TRUSTED_BYTES: usize = 1 << 20;
 pub struct Message(pub(crate) Bytes);
 
 /// Where the exchange, the routing key and the properties end.
-#[inline]
+#[inline(always)]
 fn ends(record: &[u8]) -> [usize; 3] {
     let &[_, exchange, key, properties @ ..] =
         record.first_chunk::<HEADER_BYTES>().expect("a record's header");
@@ -38,6 +38,12 @@ impl Message {
     pub fn routing_key(&self) -> &[u8] {
         let [from, to, _] = ends(&self.0);
         &self.0[from..to]
+    }
+
+    /// Equal for messages with the same exchange and routing key, unless only one of them has copies.
+    #[inline]
+    pub fn address(&self) -> ([u8; 2], &[u8]) {
+        ([self.0[0], self.0[1]], &self.0[HEADER_BYTES..ends(&self.0)[1]])
     }
 
     #[inline]
@@ -80,7 +86,7 @@ impl Message {
     }
 
     /// The encoded properties as a client sees them: with the `added` header, and without `BCC`.
-    #[inline]
+    #[inline(always)]
     pub fn visible_properties<'a>(&'a self, added: Option<(&str, i64)>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
         if added.is_none() && !self.has(HAS_BCC) {
             return self.raw_properties();
@@ -109,7 +115,7 @@ pub struct Draft {
 
 impl Draft {
     /// `exchange` and `routing_key` are short strings, and `properties` are valid.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(flags: u8, exchange: &[u8], key: &[u8], properties: &[u8], body_bytes: usize) -> Self {
         let head_bytes = HEADER_BYTES + exchange.len() + key.len() + properties.len();
         let mut record = Vec::with_capacity(head_bytes + body_bytes.min(TRUSTED_BYTES));
@@ -127,7 +133,7 @@ impl Draft {
     }
 
     /// Adds to the body. `part` must be no longer than what is missing.
-    #[inline]
+    #[inline(always)]
     pub fn extend(&mut self, part: &[u8]) {
         if part.len() > self.record.capacity() - self.record.len() {
             self.record.reserve_exact(self.missing.min(3 * self.record.len()).max(part.len()));
@@ -136,7 +142,7 @@ impl Draft {
         self.record.extend_from_slice(part);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Message {
         Message(self.record.into_boxed_slice().into())
     }

@@ -79,6 +79,14 @@ impl Settings {
         matches!(self.kind, QueueKind::Quorum | QueueKind::Stream)
     }
 
+    /// Whether it takes every message, and looks into none.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.kind == QueueKind::Classic
+            && self.overflow == Overflow::DropHead
+            && self.group_header.is_none()
+            && self.deduplication_millis.is_none()
+    }
+
     pub(crate) fn counts_attempts(&self) -> bool {
         self.kind == QueueKind::Quorum || self.delivery_limit.is_some() || self.retry.is_some()
     }
@@ -86,6 +94,10 @@ impl Settings {
     /// Whether it has RabbitMQ's two quorum priorities, which share deliveries two to one.
     pub(crate) fn has_fair_priorities(&self) -> bool {
         self.kind == QueueKind::Quorum && self.max_priority == 0
+    }
+
+    pub(crate) fn has_priorities(&self) -> bool {
+        self.max_priority > 0
     }
 
     pub(crate) fn lane(&self, priority: u8) -> u8 {

@@ -36,7 +36,7 @@ fn unexpected_in_body() -> Fault {
 }
 
 /// Adds a body frame's payload, and says whether the body is complete.
-#[inline]
+#[inline(always)]
 fn extend(publication: &mut Publication, payload: &[u8]) -> Result<bool, Fault> {
     if payload.len() > publication.draft.missing_bytes() {
         return Err(unexpected_in_body());
@@ -56,7 +56,7 @@ impl Engine {
     }
 
     /// A message whose frames have arrived together is taken from `rest` without the channel holding any state.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_publish(
         &mut self,
         number: u16,
@@ -85,7 +85,7 @@ impl Engine {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(
         &mut self,
         number: u16,

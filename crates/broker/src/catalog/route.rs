@@ -13,6 +13,27 @@ pub(crate) struct Search {
     pub(crate) queues: Vec<QueueId>,
     found: Vec<Target>,
     ahead: Vec<ExchangeKey>,
+    /// The version of the catalog in which `queues` is the answer for every message with this address.
+    valid_in: Option<u64>,
+    address: ([u8; 2], Vec<u8>),
+    read_content: bool,
+}
+
+impl Search {
+    /// Publishers tend to repeat themselves.
+    #[inline]
+    pub(crate) fn has_answer(&self, version: u64, message: &Message) -> bool {
+        self.valid_in == Some(version) && message.address() == (self.address.0, &self.address.1[..])
+    }
+
+    #[inline]
+    pub(crate) fn keep_answer(&mut self, version: u64, message: &Message) {
+        if !self.read_content {
+            let (head, names) = message.address();
+            (self.valid_in, self.address.0) = (Some(version), head);
+            names.clone_into(&mut self.address.1);
+        }
+    }
 }
 
 fn copy_keys<'a>(headers: Table<'a>) -> impl Iterator<Item = &'a [u8]> {
@@ -32,6 +53,7 @@ impl Catalog {
         search: &mut Search,
     ) -> Result<(), InvalidMessage> {
         search.queues.clear();
+        (search.valid_in, search.read_content) = (None, false);
         let result = self.visit(&self.exchanges[first], message, waited, search);
         if search.ahead.is_empty() && !message.has_copies() {
             return result;
@@ -67,6 +89,7 @@ impl Catalog {
         let needs_headers =
             message.has_copies() || exchange.delay_queue.is_some() || exchange.index.reads_headers();
         let headers = if needs_headers { message.headers() } else { Table::EMPTY };
+        search.read_content |= needs_headers || matches!(exchange.index, Index::Hash(..));
         let mut result = Ok(());
         if let Some((queue, _)) = exchange.delay_queue.as_ref().filter(|_| !waited) {
             match Envelope::exchange_delay(headers) {

@@ -163,7 +163,7 @@ impl Session {
         self.subscriptions.end(slot);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(&mut self, slot: ConsumerSlot, delivery: &Delivery, peer: &mut impl Peer) {
         self.hold(delivery.gate, peer);
         let subscription = self.subscriptions.get(slot);

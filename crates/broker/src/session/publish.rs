@@ -1,5 +1,7 @@
 //! Checks, admits and routes the messages that a client publishes.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use leveret_fields::Properties;
 use leveret_shard::{Commands, Draft, Envelope, Message, Receipt};
 
@@ -31,7 +33,7 @@ pub enum Admission {
 impl Session {
     /// Judges a message before its body is read. `encoded` are the bytes that `properties` were parsed from.
     /// The last messages of a client that is `leaving` are taken despite a shortage, if the disk has any room.
-    #[inline]
+    #[inline(always)]
     pub fn admit(
         &mut self,
         channel: u16,
@@ -70,7 +72,7 @@ impl Session {
             envelope.draft(
                 exchange,
                 routing_key,
-                &self.with_reply_address(channel, properties)?,
+                &self.with_reply_address(channel, encoded)?,
                 body_bytes as usize,
             )
         } else {
@@ -87,16 +89,17 @@ impl Session {
         })
     }
 
-    fn with_reply_address(&mut self, channel: u16, properties: &Properties<'_>) -> Result<Vec<u8>, Error> {
+    fn with_reply_address(&mut self, channel: u16, encoded: &[u8]) -> Result<Vec<u8>, Error> {
+        let properties = Properties::parse(encoded).expect("they were just parsed");
         let missing = || Error::Precondition("fast reply consumer does not exist".into());
         let (_, address) = self.channel(channel).reply_to.as_ref().ok_or_else(missing)?;
         let mut encoded = Vec::new();
-        Properties { reply_to: Some(address.as_bytes()), ..*properties }.encode(&mut encoded);
+        Properties { reply_to: Some(address.as_bytes()), ..properties }.encode(&mut encoded);
         Ok(encoded)
     }
 
     /// The publication's body must be complete.
-    #[inline]
+    #[inline(always)]
     pub fn publish(
         &mut self,
         number: u16,
@@ -104,7 +107,11 @@ impl Session {
         mandatory: bool,
     ) -> Result<(), Error> {
         let message = draft.finish();
-        route(&self.core.names.read().catalog, self.vhost, &message, &mut self.search)?;
+        let version = self.core.catalog_version.load(Relaxed);
+        if !self.search.has_answer(version, &message) {
+            route(&self.core.names.read().catalog, self.vhost, &message, &mut self.search)?;
+            self.search.keep_answer(version, &message);
+        }
         let mut receipt = Receipt { channel: number, number: 0, mandatory };
         match &mut self.channels.get_mut(&number).expect("the front end opened this channel").mode {
             Mode::Plain => {}

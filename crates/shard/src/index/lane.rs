@@ -44,7 +44,7 @@ impl Lane {
     }
 
     /// Appends an entry, whose sequence number is no less than `next_seq`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, entry: Entry, storage: &mut Storage) {
         let has_space = |page: &Page| page.image.is_none() && page.entries.len() < page.entries.capacity();
         if !self.pages.back().is_some_and(has_space) {
@@ -93,7 +93,7 @@ impl Lane {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&mut self, seq: u64, storage: &mut Storage) -> Option<At> {
         let number = self.page_of(seq);
         let page = self.pages.get_mut(number)?;
@@ -104,7 +104,7 @@ impl Lane {
     }
 
     /// The first entry at or after `from` that is in one of `states`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn seek<const N: usize>(
         &mut self,
         from: u64,
@@ -126,7 +126,7 @@ impl Lane {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first_ready(&mut self, storage: &mut Storage) -> Option<At> {
         let at = self.seek(self.cursor, [State::Ready], storage)?;
         self.cursor = self.entry(at).seq;
@@ -166,12 +166,12 @@ impl Lane {
         page.image = None;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fetch(&mut self, at: At, keep: bool, storage: &mut Storage) -> Result<Message, LogError> {
         storage.fetch(&mut self.pages[at.page].entries[at.index..], keep)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, at: At, storage: &mut Storage) {
         self.update(at, |entry| entry.state = State::Gone);
         let is_last = at.page + 1 == self.pages.len();

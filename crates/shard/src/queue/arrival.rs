@@ -42,6 +42,7 @@ impl Queue {
         self.id.is_durable() && (persistent || self.settings.is_strict())
     }
 
+    /// `advance` must follow.
     #[inline]
     pub(crate) fn offer(&mut self, arrival: &mut Arrival, cx: &mut Context) -> Verdict {
         let Arrival { body, body_bytes, envelope, origin, .. } = *arrival;
@@ -145,7 +146,7 @@ impl Queue {
             || self.settings.is_exceeded_by(counts.queued() + 1, counts.queued_bytes + u64::from(body_bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue(&mut self, mut entry: Entry, overflows: bool, cx: &mut Context) {
         let now_or_never = entry.expires == 0;
         entry.start_ttl(cx.now);
@@ -167,7 +168,8 @@ impl Queue {
         let (id, expires) = (entry.id(), entry.expires);
         self.lane(entry.lane).push(entry, &mut cx.storage);
         self.wake_by(expires);
-        if !overflows {
+        // Delivering is cheaper in runs, so it is left to the end of the turn wherever that gives the same result.
+        if !overflows && (now_or_never || self.settings.has_priorities() || self.settings.is_bounded()) {
             self.advance(cx);
         }
         if (overflows || now_or_never)

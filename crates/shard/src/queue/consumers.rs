@@ -65,7 +65,7 @@ impl Consumers {
     }
 
     /// The consumer that gets the next message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self, single_active: bool, links: &mut Links) -> Option<ConsumerId> {
         if single_active {
             return self.next_active(links);

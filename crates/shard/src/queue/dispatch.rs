@@ -5,7 +5,7 @@ use crate::command::Note;
 use crate::death::Reason;
 use crate::index::{At, Entry, State};
 use crate::link::ConsumerId;
-use crate::{Delivery, Message, QueueKind, StreamStart, Ticket};
+use crate::{Delivery, Envelope, Message, MessageId, QueueKind, StreamStart, Ticket};
 
 /// How many messages that cannot be delivered are passed over before other work gets its turn.
 const SKIPS_PER_TURN: usize = 8192;
@@ -30,6 +30,29 @@ impl Queue {
         }
     }
 
+    /// The consumer that a message can go to without being indexed at all: the queue would not journal it, has
+    /// nothing ahead of it and no rule about it, and the consumer whose turn it is does not acknowledge.
+    #[inline(always)]
+    pub(crate) fn direct_consumer(&mut self, envelope: &Envelope, cx: &mut Context) -> Option<ConsumerId> {
+        if !self.settings.is_plain()
+            || self.journals(envelope.persistent)
+            || envelope.due(cx.now) > cx.now
+            || self.has_ready()
+        {
+            return None;
+        }
+        let consumer = self.consumers.next(self.settings.single_active_consumer, &mut cx.links)?;
+        cx.links.consumer(consumer).options.no_ack.then_some(consumer)
+    }
+
+    #[inline(always)]
+    pub(crate) fn hand_over(&mut self, consumer: ConsumerId, message: Message, cx: &mut Context) {
+        // No one can refer to the message afterwards, so it needs no number of its own.
+        let (id, gate) = (MessageId::new(0, 0), Ticket::default());
+        cx.links.deliver(consumer, Delivery { id, message, redelivered: false, note: Note::None, gate });
+        self.consumers.rotate();
+    }
+
     /// The lane whose turn it is.
     #[inline]
     fn next_lane(&self) -> Option<usize> {
@@ -41,7 +64,7 @@ impl Queue {
     }
 
     /// `None` while `has_ready` means that the turn is over, and that the queue will wake for another.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_next(&mut self, no_ack: bool, cx: &mut Context) -> Option<Delivery> {
         for _ in 0..SKIPS_PER_TURN {
             let number = self.next_lane()?;
@@ -65,7 +88,7 @@ impl Queue {
     }
 
     /// An unreadable message is logged and set aside until the next start, and its file is kept.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fetch(&mut self, at: At, entry: &Entry, keep: bool, cx: &mut Context) -> Option<Message> {
         match self.lane(entry.lane).fetch(at, keep, &mut cx.storage) {
             Ok(message) => Some(message),
@@ -78,7 +101,7 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_out(
         &mut self,
         at: At,

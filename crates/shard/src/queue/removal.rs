@@ -45,7 +45,7 @@ impl Queue {
         self.wake_by(entry.wake());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, at: At, entry: &Entry, cx: &mut Context) {
         if entry.journalled {
             cx.storage.journal.record_removal(self.id, entry.id(), 1);

@@ -27,11 +27,14 @@ impl Shard {
     pub fn execute(&mut self, link: LinkId, commands: &mut Commands, routes: &impl Routes) -> Executed {
         let origin = if commands.transactional { Origin::Transaction } else { Origin::Publisher };
         let (mut published, mut settled, mut any_settled) = (false, false, false);
+        let mut just_settled = false;
         let mut targets = &commands.targets[..];
         for command in commands.list.drain(..) {
             match command {
                 Command::Publish(Publish { message, envelope, receipt, target_count }) => {
-                    self.quiesce(routes);
+                    if std::mem::take(&mut just_settled) || !self.cx.departures.is_empty() {
+                        self.quiesce(routes);
+                    }
                     let own = targets.split_off(..target_count as usize).expect("targets were counted");
                     let placement = self.place(message, envelope, origin, own);
                     published |= placement.needs_commit;
@@ -44,7 +47,7 @@ impl Shard {
                 // Queues advance after a run of these, so that requeued messages go out in their order.
                 Command::Settle(settle) => {
                     settled |= self.settle(link, settle);
-                    any_settled = true;
+                    (any_settled, just_settled) = (true, true);
                 }
             }
         }
@@ -69,7 +72,7 @@ impl Shard {
     }
 
     /// A queue may have been deleted since the message was routed.
-    #[inline]
+    #[inline(always)]
     fn place(
         &mut self,
         message: Message,
@@ -81,6 +84,13 @@ impl Shard {
         if targets.is_empty() {
             return Placement { homeless: Some(message), ..placement };
         }
+        if let [id] = targets
+            && let Some(queue) = self.queues.get_mut(id)
+            && let Some(consumer) = queue.direct_consumer(&envelope, &mut self.cx)
+        {
+            queue.hand_over(consumer, message, &mut self.cx);
+            return placement;
+        }
         let body_bytes = message.body().len() as u32;
         let body = self.cx.storage.bodies.insert(message, targets.len() as u32);
         let mut arrival =
@@ -90,7 +100,7 @@ impl Shard {
             if let Some(queue) = self.queues.get_mut(id) {
                 found = true;
                 placement.refused |= queue.offer(&mut arrival, &mut self.cx) == Verdict::Refused;
-                self.watch.note(queue);
+                self.watch.stir(queue);
             } else {
                 placement.homeless = self.cx.storage.bodies.release(body).filter(|_| !found);
             }

@@ -35,7 +35,7 @@ impl Bodies {
         &mut self.slots[id.0.get() as usize - 1]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, message: Message, shares: u32) -> BodyId {
         self.bytes += message.0.len() + OVERHEAD_BYTES;
         let slot = Slot { message: Some(message), shares };
@@ -53,7 +53,7 @@ impl Bodies {
     }
 
     /// Gives up a share, and returns the message if that was the last.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&mut self, id: BodyId) -> Option<Message> {
         let slot = self.slot(id);
         slot.shares -= 1;
@@ -67,7 +67,7 @@ impl Bodies {
     }
 
     /// Exchanges a share for the message.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self, id: BodyId) -> Message {
         self.release(id).unwrap_or_else(|| self.get(id).clone())
     }

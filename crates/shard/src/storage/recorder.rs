@@ -56,7 +56,7 @@ impl Recorder {
         put(self.batch.tail(), fact);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record_message(&mut self, message: &Message) -> Stored {
         self.record(&Fact::Message { len: message.0.len() as u32 });
         Stored { place: self.batch.append(&message.0), checksum: crc32fast::hash(&message.0) }
