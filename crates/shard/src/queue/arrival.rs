@@ -59,7 +59,8 @@ impl Queue {
             },
             lane: settings.lane(envelope.priority),
             journalled,
-            gated: journalled && (settings.is_strict() || origin == Origin::Transaction),
+            // A crash would put a dead letter back in its old queue, to arrive here again as if it were new.
+            gated: journalled && (settings.is_strict() || origin != Origin::Publisher),
             ..Entry::default()
         };
         let mut due = envelope.due(cx.now);
