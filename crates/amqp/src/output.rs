@@ -20,6 +20,8 @@ pub(crate) struct Output {
     /// Follows the chunks.
     pub(crate) tail: BytesMut,
     chunked_bytes: usize,
+    /// No less than what the bodies of unsent deliveries take.
+    delivered_bytes: usize,
     sent_bytes: u64,
     /// Each with the count of bytes before it, since the connection opened.
     barriers: VecDeque<(u64, Barrier)>,
@@ -36,6 +38,7 @@ impl Output {
             chunks,
             tail,
             chunked_bytes: 0,
+            delivered_bytes: 0,
             sent_bytes: 0,
             barriers,
             properties,
@@ -46,6 +49,11 @@ impl Output {
 
     pub(crate) fn len(&self) -> usize {
         self.chunked_bytes + self.tail.len()
+    }
+
+    /// What waits apart from deliveries, which have a bound of their own.
+    pub(crate) fn answer_bytes(&self) -> usize {
+        self.len() - self.delivered_bytes
     }
 
     #[inline(always)]
@@ -106,6 +114,7 @@ impl Output {
             None if bytes == self.tail.len() => self.tail.clear(),
             None => self.tail.advance(bytes),
         }
+        self.delivered_bytes = self.delivered_bytes.min(self.len());
     }
 
     pub(crate) fn trim(&mut self) {
@@ -131,6 +140,7 @@ impl Peer for Output {
             Method::BasicDeliver { consumer_tag, delivery_tag, redelivered, exchange, routing_key },
         );
         self.send_content(channel, message, delivery.added_header());
+        self.delivered_bytes += message.body().len();
     }
 
     fn cancelled(&mut self, channel: u16, consumer: &str) {
