@@ -24,6 +24,9 @@ const MAX_READ_BYTES: usize = 192 << 10;
 /// How often a connection that is busy, blocked or closing looks at the clock.
 const BUSY_TICK: Duration = Duration::from_millis(250);
 const IDLE_TICK: Duration = Duration::from_secs(3600);
+/// How often a connection that is not read is written to, since only a failed write can show that its client is
+/// gone. A client that wants no heartbeats must ignore them.
+const PROBE_PERIOD: Duration = Duration::from_secs(1);
 /// How long a closing connection waits for a client that neither answers nor reads.
 const CLOSE_TIME: Duration = Duration::from_secs(10);
 const CLOSE_TIME_AT_SHUTDOWN: Duration = Duration::from_secs(1);
@@ -210,6 +213,12 @@ impl Connection {
             return Ok((now < closing_since.max(self.spoke.last) + patience).then_some(now + BUSY_TICK));
         }
         self.engine.retry_blocked();
+        if self.engine.is_stash_full()
+            && self.engine.output.len() == 0
+            && now >= self.spoke.last + PROBE_PERIOD
+        {
+            encode_heartbeat(&mut self.engine.output.tail);
+        }
         self.idle = !active && !self.engine.is_blocked();
         if self.idle {
             self.engine.trim();

@@ -18,7 +18,7 @@ pub(super) struct Stash {
 }
 
 impl Stash {
-    pub(super) fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.frames.len() >= ALLOWANCE_BYTES
     }
 
@@ -35,6 +35,11 @@ fn method_of(frame: Frame<'_>) -> Option<Method<'_>> {
 impl Engine {
     pub(crate) fn is_blocked(&self) -> bool {
         self.stash.is_some()
+    }
+
+    /// Whether it has used up its allowance, so that its socket is not read.
+    pub(crate) fn is_stash_full(&self) -> bool {
+        self.stash.as_ref().is_some_and(|stash| stash.is_full())
     }
 
     pub(super) fn block(&mut self, shortage: Shortage, header: Frame<'_>, bytes: &[u8]) {
