@@ -30,10 +30,13 @@ pub(crate) fn memory_check(limit: Option<u64>) -> anyhow::Result<impl FnMut() ->
     refresh(&mut system);
     let cgroup = system.process(pid).and_then(|process| process.cgroup_limits());
     let limit = limit.unwrap_or(cgroup.map_or(system.total_memory(), |cgroup| cgroup.total_memory) / 10 * 6);
-    Ok(move || {
+    // The allocator returns freed memory only in the course of other work, and blocked publishers make none.
+    let mut is_over_after_collecting = move |force| {
+        mimalloc::collect(force);
         refresh(&mut system);
         system.process(pid).is_some_and(|process| process.memory() > limit)
-    })
+    };
+    Ok(move || is_over_after_collecting(false) && is_over_after_collecting(true))
 }
 
 /// Raises the limit on open files as far as it may, and returns how many connections that allows.
