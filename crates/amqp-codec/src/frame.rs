@@ -93,7 +93,7 @@ impl<'a> Frame<'a> {
         self.payload.len() + FRAME_OVERHEAD
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, out: &mut BytesMut) {
         out.reserve(self.wire_len());
         out.extend_from_slice(&frame_head(self.kind, self.channel, self.payload.len()));

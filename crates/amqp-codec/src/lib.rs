@@ -5,6 +5,7 @@
 
 mod argument;
 mod content;
+mod delivery;
 mod frame;
 mod method;
 mod method_macro;
@@ -12,6 +13,7 @@ mod methods;
 mod reply;
 
 pub use content::{BASIC_CLASS, ContentHeader, encode_body, encode_body_frame, encode_content};
+pub use delivery::DeliveryHead;
 pub use frame::{
     FRAME_END, FRAME_HEAD_LEN, FRAME_MIN_SIZE, FRAME_OVERHEAD, Frame, FrameError, FrameHead, FrameKind,
     HEARTBEAT_FRAME, PROTOCOL_HEADER, encode_heartbeat, frame_head,

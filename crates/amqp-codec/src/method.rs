@@ -59,12 +59,25 @@ impl<'a> Method<'a> {
         }
     }
 
+    /// A well-formed `basic.publish` or `basic.ack`. Having no other outcome, the result can stay in registers.
+    #[inline(always)]
+    pub fn decode_publish_or_ack(payload: &'a [u8]) -> Option<Self> {
+        let (&[c0, c1, m0, m1], arguments) = payload.split_first_chunk()?;
+        let mut reader = ArgumentReader::new(arguments);
+        let method =
+            match (MethodId { class: u16::from_be_bytes([c0, c1]), method: u16::from_be_bytes([m0, m1]) }) {
+                BasicPublish::ID => BasicPublish::read(&mut reader).ok()?,
+                BasicAck::ID => BasicAck::read(&mut reader).ok()?,
+                _ => return None,
+            };
+        reader.finish().ok().map(|()| method)
+    }
+
     /// Appends a whole frame. Short strings are cut at 255 bytes.
     #[inline(always)]
     pub fn encode(&self, channel: u16, out: &mut BytesMut) {
         match self {
             Self::BasicPublish { .. } => encode_as::<BasicPublish>(self, channel, out),
-            Self::BasicDeliver { .. } => encode_as::<BasicDeliver>(self, channel, out),
             Self::BasicAck { .. } => encode_as::<BasicAck>(self, channel, out),
             _ => self.encode_any(channel, out),
         }

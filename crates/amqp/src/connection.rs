@@ -21,6 +21,8 @@ use crate::handshake::Opened;
 /// Reads start small, and grow while they come back full.
 const MIN_READ_BYTES: usize = 512;
 const MAX_READ_BYTES: usize = 192 << 10;
+/// Small messages are many to a read, and consumers get their turn in between.
+const PUBLISHES_PER_TURN: usize = 2048;
 /// How often a connection that is busy, blocked or closing looks at the clock.
 const BUSY_TICK: Duration = Duration::from_millis(250);
 const IDLE_TICK: Duration = Duration::from_secs(3600);
@@ -93,8 +95,14 @@ impl Connection {
             timer.as_mut().reset(next);
         }
         let (was_backed_up, was_reading) = (self.engine.is_backed_up(), self.wants_input());
-        let more_input = was_reading && self.read(cx)?;
-        self.process();
+        let has_leftovers = self.engine.publishes_left == 0;
+        let mut more_input = was_reading && (has_leftovers || self.read(cx)?);
+        if self.input_ended || self.broker.is_stopping() {
+            self.process(usize::MAX);
+        } else if was_reading || !has_leftovers {
+            self.process(PUBLISHES_PER_TURN);
+            more_input |= self.engine.publishes_left == 0;
+        }
         if self.engine.phase == Phase::Open && (self.input_ended || self.broker.is_stopping()) {
             self.engine.take_leave();
             if self.input_ended && self.engine.phase == Phase::Open {
@@ -124,7 +132,8 @@ impl Connection {
         let resumes = (!was_reading || was_backed_up) && self.wants_input();
         let more_output = self.engine.session.is_out_of_credit() && self.engine.has_room();
         if timer.poll(cx).is_ready() || more_input || more_output || resumes {
-            cx.waker().wake_by_ref();
+            // Unlike a plain wake-up, this lets the runtime look at the other sockets first.
+            let _ = pin!(tokio::task::yield_now()).poll(cx);
         }
         Poll::Pending
     }
@@ -133,7 +142,8 @@ impl Connection {
         !self.input_ended && !self.engine.is_held_up() && !self.engine.is_backed_up()
     }
 
-    fn process(&mut self) {
+    fn process(&mut self, publishes: usize) {
+        self.engine.publishes_left = publishes;
         let used = self.engine.process(&self.input);
         if used == self.input.len() { self.input.clear() } else { self.input.advance(used) }
     }
@@ -167,7 +177,7 @@ impl Connection {
             if self.input_ended || !self.stream.try_read_buf(&mut self.input).is_ok_and(|bytes| bytes > 0) {
                 break;
             }
-            self.process();
+            self.process(usize::MAX);
         }
         self.engine.take_leave();
     }

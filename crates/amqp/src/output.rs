@@ -6,8 +6,8 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes, BytesMut};
 use leveret_amqp_codec::{
-    BASIC_CLASS, ContentHeader, FRAME_END, FRAME_OVERHEAD, FrameKind, Method, ReplyCode, encode_body,
-    frame_head,
+    BASIC_CLASS, ContentHeader, DeliveryHead, FRAME_END, FRAME_OVERHEAD, FrameKind, Method, ReplyCode,
+    encode_body, frame_head,
 };
 use leveret_broker::{Barrier, Delivery, Message, Peer};
 
@@ -61,11 +61,16 @@ impl Output {
         method.encode(channel, &mut self.tail);
     }
 
-    #[inline(always)]
     pub(crate) fn send_content(&mut self, channel: u16, message: &Message, added: Option<(&str, i64)>) {
-        let (properties, body) = (message.visible_properties(added, &mut self.properties), message.body());
-        ContentHeader { class: BASIC_CLASS, body_size: body.len() as u64, properties }
-            .encode(channel, &mut self.tail);
+        let (properties, body_size) =
+            (message.visible_properties(added, &mut self.properties), message.body().len() as u64);
+        ContentHeader { class: BASIC_CLASS, body_size, properties }.encode(channel, &mut self.tail);
+        self.send_body(channel, message);
+    }
+
+    #[inline(always)]
+    fn send_body(&mut self, channel: u16, message: &Message) {
+        let body = message.body();
         if body.len() < SHARE_FROM_BYTES {
             encode_body(channel, body, self.max_payload, &mut self.tail);
         } else {
@@ -132,14 +137,18 @@ impl Peer for Output {
 
     #[inline(always)]
     fn deliver(&mut self, channel: u16, consumer: &str, delivery_tag: u64, delivery: &Delivery) {
-        let Delivery { ref message, redelivered, .. } = *delivery;
-        let (consumer_tag, exchange, routing_key) =
-            (consumer.as_bytes(), message.exchange(), message.routing_key());
-        self.send(
-            channel,
-            Method::BasicDeliver { consumer_tag, delivery_tag, redelivered, exchange, routing_key },
-        );
-        self.send_content(channel, message, delivery.added_header());
+        let message = &delivery.message;
+        let head = DeliveryHead {
+            consumer_tag: consumer.as_bytes(),
+            delivery_tag,
+            redelivered: delivery.redelivered,
+            exchange: message.exchange(),
+            routing_key: message.routing_key(),
+            properties: message.visible_properties(delivery.added_header(), &mut self.properties),
+            body_size: message.body().len() as u64,
+        };
+        head.encode(channel, &mut self.tail);
+        self.send_body(channel, message);
         self.delivered_bytes += message.body().len();
     }
 

@@ -23,4 +23,6 @@ pub use keeper::Keeper;
 pub use leveret_shard::{Delivery, Limits, Message, Millis, NEVER, Outcome, QueueCounts};
 pub use name::Name;
 pub use pressure::Shortage;
-pub use session::{Admission, Barrier, Fetched, MAX_BODY_BYTES, Peer, Publication, Session, Subscribe};
+pub use session::{
+    Admission, Barrier, ChannelMap, Fetched, MAX_BODY_BYTES, Peer, Publication, Session, Subscribe,
+};

@@ -60,9 +60,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     // One core is left to the threads that write and sync.
     let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    // A busy connection's turn is long, so others' sockets are looked at after every few turns.
-    let runtime =
-        runtime.worker_threads(threads).thread_name("network").event_interval(7).enable_all().build()?;
+    let runtime = runtime.worker_threads(threads).thread_name("network").enable_all().build()?;
     let result = runtime.block_on(serve(args, dir));
     runtime.shutdown_background();
     result

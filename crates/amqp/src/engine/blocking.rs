@@ -53,10 +53,8 @@ impl Engine {
         let is_close =
             matches!(method_of(frame), Some(Method::ConnectionClose { .. } | Method::ChannelClose { .. }));
         if self.set_aside(frame, bytes) && is_close {
-            let closed = self
-                .channels
-                .iter_mut()
-                .filter(|(number, _)| frame.channel == 0 || **number == frame.channel);
+            let closed =
+                self.channels.iter_mut().filter(|(number, _)| frame.channel == 0 || *number == frame.channel);
             closed.for_each(|(_, channel)| channel.leaving = true);
             self.retry_blocked();
         }
@@ -89,7 +87,7 @@ impl Engine {
 
     /// Takes what was put aside, despite the shortage, from a connection that is ending.
     pub(crate) fn take_leave(&mut self) {
-        self.channels.values_mut().for_each(|channel| channel.leaving = true);
+        self.channels.iter_mut().for_each(|(_, channel)| channel.leaving = true);
         self.retry_blocked();
     }
 

@@ -64,6 +64,7 @@ impl Engine {
         mandatory: bool,
         rest: &mut &[u8],
     ) -> Result<(), Fault> {
+        self.publishes_left = self.publishes_left.saturating_sub(1);
         if let Some(header) = self.peek(rest, number, FrameKind::Header)
             && let (Admission::Open(mut publication), body_bytes) =
                 self.admit(number, address, header.payload, false)?
@@ -78,7 +79,7 @@ impl Engine {
             }
             return Ok(self.session.publish(number, publication, mandatory)?);
         }
-        let (channel, (exchange, routing_key)) = (self.channel(number), address);
+        let (channel, (exchange, routing_key)) = (self.channels.at(number), address);
         channel.address.clear();
         channel.address.extend(exchange.iter().chain(routing_key));
         channel.content = Content::Header { exchange_len: exchange.len(), mandatory };
@@ -119,12 +120,12 @@ impl Engine {
             return Err(Fault::new(ReplyCode::ResourceError, text));
         }
         self.arriving_bytes += body_bytes;
-        self.channel(number).content = Content::Body { publication, body_bytes, mandatory };
+        self.channels.at(number).content = Content::Body { publication, body_bytes, mandatory };
         Ok(())
     }
 
     pub(super) fn take_content(&mut self, number: u16) -> Content {
-        let content = std::mem::take(&mut self.channel(number).content);
+        let content = std::mem::take(&mut self.channels.at(number).content);
         if let Content::Body { body_bytes, .. } = content {
             self.arriving_bytes -= body_bytes;
         }
@@ -153,16 +154,16 @@ impl Engine {
     }
 
     fn on_header(&mut self, frame: Frame<'_>, exchange_len: usize, mandatory: bool) -> Result<Step, Fault> {
-        let channel = self.channel(frame.channel);
+        let channel = self.channels.at(frame.channel);
         let (address, leaving) = (std::mem::take(&mut channel.address), channel.leaving);
         let admitted = self.admit(frame.channel, address.split_at(exchange_len), frame.payload, leaving);
-        self.channel(frame.channel).address = address;
+        self.channels.at(frame.channel).address = address;
         match admitted? {
             (Admission::Open(publication), body_bytes) => {
                 self.on_body(frame.channel, publication, &[], body_bytes, mandatory)
             }
             (Admission::Blocked(shortage), _) => {
-                self.channel(frame.channel).content = Content::Header { exchange_len, mandatory };
+                self.channels.at(frame.channel).content = Content::Header { exchange_len, mandatory };
                 Ok(Step::Blocked(shortage))
             }
         }

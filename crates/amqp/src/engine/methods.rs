@@ -1,6 +1,6 @@
 //! The methods of an open channel, as requests to the session.
 
-use leveret_amqp_codec::{Method, ReplyCode};
+use leveret_amqp_codec::{Frame, Method, ReplyCode};
 use leveret_broker::{
     BindingDefinition, Destination, ExchangeDefinition, Fetched, Name, Outcome, QueueDefinition, Subscribe,
 };
@@ -42,26 +42,29 @@ fn binding(
 
 impl Engine {
     #[inline(always)]
-    pub(super) fn on_method(
-        &mut self,
-        number: u16,
-        method: Method<'_>,
-        rest: &mut &[u8],
-    ) -> Result<(), Fault> {
-        match method {
-            Method::BasicPublish { immediate: true, .. } => Err(not_implemented("immediate=true")),
-            Method::BasicPublish { exchange, routing_key, mandatory, .. } => {
+    pub(super) fn on_method(&mut self, frame: Frame<'_>, rest: &mut &[u8]) -> Result<(), Fault> {
+        let number = frame.channel;
+        let handled = match Method::decode_publish_or_ack(frame.payload) {
+            Some(Method::BasicPublish { exchange, routing_key, mandatory, immediate: false }) => {
                 self.on_publish(number, (exchange, routing_key), mandatory, rest)
             }
-            _ if let Some((tag, multiple, outcome)) = settlement(method) => {
-                Ok(self.session.settle(number, tag, multiple, outcome)?)
+            Some(Method::BasicAck { delivery_tag, multiple }) => {
+                self.session.settle(number, delivery_tag, multiple, Outcome::Accepted).map_err(Fault::from)
             }
-            _ => self.on_request(number, method),
-        }
+            _ => self.on_request(number, Method::decode(frame.payload)?),
+        };
+        handled.map_err(|fault| {
+            fault.caused_by(
+                Method::decode(frame.payload).map_or_else(|error| error.id(), |method| method.id()),
+            )
+        })
     }
 
     #[inline(never)]
     fn on_request(&mut self, number: u16, method: Method<'_>) -> Result<(), Fault> {
+        if let Some((tag, multiple, outcome)) = settlement(method) {
+            return Ok(self.session.settle(number, tag, multiple, outcome)?);
+        }
         if self.session.has_commands() {
             self.exchange();
         }
@@ -92,7 +95,7 @@ impl Engine {
             }
             Method::ChannelClose { .. } => {
                 self.session.close_channels(&[number], &mut self.output);
-                self.channels.remove(&number);
+                self.channels.remove(number);
                 Method::ChannelCloseOk
             }
             Method::ChannelFlow { active: true } => Method::ChannelFlowOk { active: true },
@@ -161,7 +164,8 @@ impl Engine {
         if !queue.is_empty() {
             return name(queue);
         }
-        self.channel(number)
+        self.channels
+            .at(number)
             .last_queue
             .clone()
             .ok_or_else(|| Fault::new(ReplyCode::NotFound, "no previously declared queue"))
@@ -195,7 +199,7 @@ impl Engine {
                     };
                     self.session.declare_queue(definition, &mut self.output)?
                 };
-                self.channel(number).last_queue = Some(name.clone());
+                self.channels.at(number).last_queue = Some(name.clone());
                 let (message_count, consumer_count) = (clamp(counts.ready), clamp(counts.consumers));
                 self.reply(
                     number,
@@ -230,6 +234,7 @@ impl Engine {
 
     fn on_basic_method(&mut self, number: u16, method: Method<'_>) -> Result<(), Fault> {
         match method {
+            Method::BasicPublish { .. } => Err(not_implemented("immediate=true")),
             Method::BasicQos { prefetch_size: 0, prefetch_count, global } => {
                 self.session.set_prefetch(number, prefetch_count.into(), global);
                 self.reply(number, Method::BasicQosOk, false)

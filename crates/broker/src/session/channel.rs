@@ -68,11 +68,11 @@ impl Default for Transaction {
 
 impl Session {
     pub fn open_channel(&mut self, number: u16) {
-        self.channels.insert(number, Box::default());
+        self.channels.insert(number, Channel::default());
     }
 
     pub fn select_confirms(&mut self, channel: u16) -> Result<(), Error> {
-        match &mut self.channel(channel).mode {
+        match &mut self.channels.at(channel).mode {
             Mode::Transactional(_) => {
                 return Err(Error::Precondition("cannot switch from tx to confirm mode".into()));
             }
@@ -83,7 +83,7 @@ impl Session {
     }
 
     pub fn select_transactions(&mut self, channel: u16) -> Result<(), Error> {
-        match &mut self.channel(channel).mode {
+        match &mut self.channels.at(channel).mode {
             Mode::Confirming(_) => {
                 return Err(Error::Precondition("cannot switch from confirm to tx mode".into()));
             }
@@ -94,7 +94,7 @@ impl Session {
     }
 
     fn take_transaction(&mut self, channel: u16) -> Result<Transaction, Error> {
-        let Mode::Transactional(transaction) = &mut self.channel(channel).mode else {
+        let Mode::Transactional(transaction) = &mut self.channels.at(channel).mode else {
             return Err(Error::Precondition("channel is not transactional".into()));
         };
         let transaction = std::mem::take(&mut **transaction);
@@ -105,7 +105,7 @@ impl Session {
     /// Executes the transaction as one batch, and holds the output until that is committed.
     pub fn commit(&mut self, channel: u16, peer: &mut impl Peer) -> Result<(), Error> {
         let mut commands = self.take_transaction(channel)?.commands;
-        let ledger = &mut self.channels.get_mut(&channel).expect("it has a transaction").ledger;
+        let ledger = &mut self.channels.at(channel).ledger;
         ledger.commit(|settle| {
             self.subscriptions.settled(settle.consumer);
             commands.settle(settle);
@@ -126,17 +126,17 @@ impl Session {
 
     pub fn rollback(&mut self, channel: u16) -> Result<(), Error> {
         self.take_transaction(channel)?;
-        self.channel(channel).ledger.rollback();
+        self.channels.at(channel).ledger.rollback();
         Ok(())
     }
 
     /// A `prefetch` of zero means no limit. A `shared` one applies to the channel's consumers together, at once.
     pub fn set_prefetch(&mut self, channel: u16, prefetch: u32, shared: bool) {
         if shared {
-            self.channel(channel).has_window = prefetch != 0;
+            self.channels.at(channel).has_window = prefetch != 0;
             self.core.turn(|shard, _| shard.set_window(self.link, channel, prefetch));
         } else {
-            self.channel(channel).prefetch = prefetch;
+            self.channels.at(channel).prefetch = prefetch;
         }
     }
 
@@ -149,7 +149,7 @@ impl Session {
         let outcome = if self.core.is_stopping() { Outcome::Released } else { Outcome::Failed };
         self.exchange_with(false, peer, |session, shard, catalog| {
             for number in numbers {
-                let channel = session.channels.get_mut(number).expect("the front end opened this channel");
+                let channel = session.channels.at(*number);
                 let mut slots: Vec<_> = channel.consumers.values().copied().collect();
                 slots.sort_unstable();
                 slots.into_iter().for_each(|slot| shard.cancel(session.link, slot));
@@ -178,7 +178,9 @@ impl Session {
             session.execute(shard, catalog);
             session.recorded = recorded;
             shard.await_commit(session.link, recorded);
-            let windows = numbers.iter().filter(|number| session.channels[number].has_window);
+            let windows = numbers
+                .iter()
+                .filter(|number| session.channels.get(**number).is_some_and(|channel| channel.has_window));
             windows.for_each(|&number| shard.set_window(session.link, number, 0));
         });
         self.hold(self.recorded, peer);
@@ -189,7 +191,7 @@ impl Session {
         VecDeque::into_iter(closing).for_each(|batch| self.send_confirm(&batch, peer));
         for &number in numbers {
             let _ = self.take_transaction(number);
-            let channel = self.channels.remove(&number).expect("it was just used");
+            let channel = self.channels.remove(number).expect("it was just used");
             channel.consumers.into_values().for_each(|slot| self.subscriptions.end(slot));
         }
     }

@@ -78,13 +78,13 @@ impl Session {
     /// Returns the consumer's tag. Its deliveries start with the next `exchange`.
     pub fn consume(&mut self, channel: u16, request: Subscribe<'_>) -> Result<Name, Error> {
         let tag = if request.tag.is_empty() { Name::generate("amq.ctag-") } else { request.tag.into() };
-        if self.channel(channel).consumers.contains_key(&tag) {
+        if self.channels.at(channel).consumers.contains_key(&tag) {
             return Err(Error::NotAllowed(format!("attempt to reuse consumer tag '{tag}'")));
         }
         let address =
             (request.queue == REPLY_TO).then(|| self.add_reply_queue(channel, request.no_ack)).transpose()?;
         let name = address.as_deref().unwrap_or(request.queue);
-        let (slot, prefetch) = (self.subscriptions.next_slot(), self.channel(channel).prefetch);
+        let (slot, prefetch) = (self.subscriptions.next_slot(), self.channels.at(channel).prefetch);
         let Subscribe { no_ack, exclusive, .. } = request;
 
         let (queue, timeout_millis) = self.core.turn(|shard, names| {
@@ -117,7 +117,7 @@ impl Session {
             timeout_millis,
             references: 1,
         });
-        let channel = self.channel(channel);
+        let channel = self.channels.at(channel);
         channel.consumers.insert(tag.clone(), slot);
         if let Some(address) = address {
             channel.reply_to = Some((slot, address));
@@ -126,7 +126,7 @@ impl Session {
     }
 
     fn add_reply_queue(&mut self, channel: u16, no_ack: bool) -> Result<Name, Error> {
-        if self.channel(channel).reply_to.is_some() {
+        if self.channels.at(channel).reply_to.is_some() {
             return Err(Error::Precondition("reply consumer already set".into()));
         }
         if !no_ack {
@@ -143,7 +143,7 @@ impl Session {
 
     /// What was delivered before the consumer ended is passed on first. An unknown tag is no error.
     pub fn cancel(&mut self, channel: u16, tag: &str, peer: &mut impl Peer) {
-        if let Some(slot) = self.channel(channel).consumers.remove(tag.as_bytes()) {
+        if let Some(slot) = self.channels.at(channel).consumers.remove(tag.as_bytes()) {
             self.exchange_with(false, peer, |session, shard, _| shard.cancel(session.link, slot));
             self.forget(channel, slot);
         }
@@ -152,14 +152,14 @@ impl Session {
     pub(super) fn cancelled(&mut self, slot: ConsumerSlot, peer: &mut impl Peer) {
         let Subscription { channel, ref tag, .. } = *self.subscriptions.get(slot);
         let tag = tag.clone();
-        if self.channel(channel).consumers.remove(&tag).is_some() {
+        if self.channels.at(channel).consumers.remove(&tag).is_some() {
             peer.cancelled(channel, &tag);
             self.forget(channel, slot);
         }
     }
 
     fn forget(&mut self, channel: u16, slot: ConsumerSlot) {
-        self.channel(channel).reply_to.take_if(|(reply_slot, _)| *reply_slot == slot);
+        self.channels.at(channel).reply_to.take_if(|(reply_slot, _)| *reply_slot == slot);
         self.subscriptions.end(slot);
     }
 
@@ -167,7 +167,7 @@ impl Session {
     pub(super) fn deliver(&mut self, slot: ConsumerSlot, delivery: &Delivery, peer: &mut impl Peer) {
         self.hold(delivery.gate, peer);
         let subscription = self.subscriptions.get(slot);
-        let ledger = &mut self.channels.get_mut(&subscription.channel).expect("closing cancels first").ledger;
+        let ledger = &mut self.channels.at(subscription.channel).ledger;
         let tag = ledger.next_tag();
         if !subscription.no_ack {
             let deadline = subscription.timeout_millis.map_or(NEVER, |millis| self.now + millis + 1);
@@ -206,7 +206,7 @@ impl Session {
         let Some((queue, delivery, remaining, deadline, removal)) = fetched else { return Ok(None) };
         self.recorded = self.recorded.max(removal);
         self.hold(delivery.gate, peer);
-        let ledger = &mut self.channel(channel).ledger;
+        let ledger = &mut self.channels.at(channel).ledger;
         let tag = ledger.next_tag();
         if !no_ack {
             ledger.enter(

@@ -92,7 +92,7 @@ impl Session {
     fn with_reply_address(&mut self, channel: u16, encoded: &[u8]) -> Result<Vec<u8>, Error> {
         let properties = Properties::parse(encoded).expect("they were just parsed");
         let missing = || Error::Precondition("fast reply consumer does not exist".into());
-        let (_, address) = self.channel(channel).reply_to.as_ref().ok_or_else(missing)?;
+        let (_, address) = self.channels.at(channel).reply_to.as_ref().ok_or_else(missing)?;
         let mut encoded = Vec::new();
         Properties { reply_to: Some(address.as_bytes()), ..properties }.encode(&mut encoded);
         Ok(encoded)
@@ -113,7 +113,7 @@ impl Session {
             self.search.keep_answer(version, &message);
         }
         let mut receipt = Receipt { channel: number, number: 0, mandatory };
-        match &mut self.channels.get_mut(&number).expect("the front end opened this channel").mode {
+        match &mut self.channels.at(number).mode {
             Mode::Plain => {}
             Mode::Confirming(confirms) => {
                 if confirms.published == confirms.executed {

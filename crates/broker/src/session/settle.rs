@@ -10,7 +10,7 @@ impl Session {
     /// With `multiple`, also every earlier delivery; tag zero then stands for all.
     #[inline]
     pub fn settle(&mut self, channel: u16, tag: u64, multiple: bool, outcome: Outcome) -> Result<(), Error> {
-        let state = self.channel(channel);
+        let state = self.channels.at(channel);
         match state.mode {
             Mode::Transactional(_) => state.ledger.stage(tag, multiple, outcome),
             _ => self.settle_now(channel, tag, multiple, outcome),
@@ -19,7 +19,7 @@ impl Session {
 
     #[inline]
     fn settle_now(&mut self, channel: u16, tag: u64, multiple: bool, outcome: Outcome) -> Result<(), Error> {
-        let ledger = &mut self.channels.get_mut(&channel).expect("the front end opened this channel").ledger;
+        let ledger = &mut self.channels.at(channel).ledger;
         ledger.settle(tag, multiple, outcome, |settle| {
             self.subscriptions.settled(settle.consumer);
             self.commands.settle(settle);
@@ -35,7 +35,7 @@ impl Session {
         if now < self.next_timeout {
             return;
         }
-        let deadlines = self.channels.values_mut().map(|channel| {
+        let deadlines = self.channels.iter_mut().map(|(_, channel)| {
             channel.ledger.time_out(now, |settle| {
                 self.subscriptions.settled(settle.consumer);
                 self.commands.settle(settle);

@@ -25,6 +25,8 @@ pub(crate) struct Lane {
     pub(crate) next_seq: u64,
     /// No entry before this is ready.
     cursor: u64,
+    /// A guess at the page of the next look-up.
+    last_found: usize,
     /// No later than any page's `wake`.
     pub(crate) wake: Millis,
     pub(crate) mark: Mark,
@@ -33,7 +35,7 @@ pub(crate) struct Lane {
 impl Default for Lane {
     fn default() -> Self {
         let (pages, counts, mark) = Default::default();
-        Self { pages, counts, next_seq: 0, cursor: 0, wake: NEVER, mark }
+        Self { pages, counts, next_seq: 0, cursor: 0, last_found: 0, wake: NEVER, mark }
     }
 }
 
@@ -85,12 +87,15 @@ impl Lane {
     }
 
     /// The index of the first page that reaches past `seq`.
-    #[inline]
-    fn page_of(&self, seq: u64) -> usize {
-        match self.pages.front() {
-            Some(page) if seq < page.end => 0,
-            _ => self.pages.partition_point(|page| page.end <= seq),
+    #[inline(always)]
+    fn page_of(&mut self, seq: u64) -> usize {
+        if self.pages.front().is_none_or(|page| seq < page.end) {
+            return 0;
         }
+        if !self.pages.get(self.last_found).is_some_and(|page| (page.first..page.end).contains(&seq)) {
+            self.last_found = self.pages.partition_point(|page| page.end <= seq);
+        }
+        self.last_found
     }
 
     #[inline(always)]
