@@ -67,7 +67,7 @@ pub(crate) fn dead_letter(
     let is_replaced = |key: &[u8]| {
         key == HISTORY
             || first.iter().chain(&LAST_DEATH).any(|name| name.as_bytes() == key)
-            || (to.routing_key.is_some() && (key == b"CC" || key == b"BCC"))
+            || (to.routing_key.is_some() && key == b"BCC")
     };
     let mut headers = TableBuf::with_capacity(old.as_bytes().len() + 512);
     headers.extend(old.iter().filter(|(key, _)| !is_replaced(key)));
@@ -97,7 +97,11 @@ fn first_of_its_kind(
     summary: [Value<'_>; 3],
     now: Millis,
 ) -> TableBuf {
-    let copies = properties.headers.and_then(|headers| headers.get("CC")?.as_array()).unwrap_or_default();
+    let copies = properties
+        .headers
+        .filter(|_| message.has_copies())
+        .and_then(|headers| headers.get("CC")?.as_array())
+        .unwrap_or_default();
     let copies = copies.iter().filter(|key| key.as_bytes().is_some());
     let keys: ArrayBuf = [Value::Text(message.routing_key())].into_iter().chain(copies).collect();
     let [reason, queue, exchange] = summary;

@@ -75,7 +75,7 @@ impl Message {
         self.properties().headers.unwrap_or_default()
     }
 
-    /// Whether it has a `CC` or `BCC` header.
+    /// Whether it has a `CC` or `BCC` header that routes it.
     #[inline]
     pub fn has_copies(&self) -> bool {
         self.has(HAS_COPIES)

@@ -87,17 +87,18 @@ impl Queue {
         self.remove(at, entry, cx);
     }
 
-    /// Drops the messages that would be delivered next, until the queue is within its limits.
+    /// Drops the oldest messages of the highest priority, as RabbitMQ does, until the queue is within its limits.
     pub(super) fn drop_overflow(&mut self, cx: &mut Context) {
         while self.settings.overflow == Overflow::DropHead {
             let counts = self.counts();
             if !self.settings.is_exceeded_by(counts.queued(), counts.queued_bytes) {
                 return;
             }
-            // A quorum queue spares its high priority; a classic one does not.
-            let mut lanes = self.lanes.iter_mut().filter(|lane| lane.counts.queued() > 0);
-            let lane = if self.settings.has_fair_priorities() { lanes.next() } else { lanes.next_back() };
-            let lane = lane.expect("some lane holds the excess");
+            let lane = self
+                .lanes
+                .iter_mut()
+                .rfind(|lane| lane.counts.queued() > 0)
+                .expect("some lane holds the excess");
             let head = match lane.counts[State::Parked] {
                 0 => lane.first_ready(&mut cx.storage),
                 _ => lane.seek(0, [State::Ready, State::Parked], &mut cx.storage),
