@@ -1,0 +1,19 @@
+//! The `leveret` binary, tested from outside. Every test starts a broker of its own on loopback.
+
+mod harness;
+
+mod bad_input;
+mod capacity;
+mod dead_letters;
+mod delay;
+mod durability;
+mod fuzz;
+mod independent_client;
+mod isolation;
+mod keys;
+mod pressure;
+mod protocol;
+mod refusals;
+mod retries;
+mod running;
+mod streams;
