@@ -1,6 +1,7 @@
 //! The `leveret` command.
 
 mod health;
+mod http_listener;
 mod machine;
 mod serve;
 

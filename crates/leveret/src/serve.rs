@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::http_listener::HttpListener;
 use crate::{health, machine};
 
 /// Everything that was confirmed is on disk already, so a stop that takes longer may be cut short.
@@ -116,7 +117,8 @@ async fn serve(args: Args, dir: Dir) -> anyhow::Result<()> {
         "Leveret {version}\n  AMQP  amqp://{amqp_address}\n  HTTP  http://{http_address}/health\n  Data  {data}"
     );
     let amqp = tokio::spawn(leveret_amqp::serve(amqp, broker.clone(), max_connections));
-    let http = tokio::spawn(axum::serve(http, health::router(broker.clone())).into_future());
+    let http =
+        tokio::spawn(axum::serve(HttpListener::new(http), health::router(broker.clone())).into_future());
 
     tokio::select! {
         Some(ending) = endings.recv() => return ending.context("stopping, since nothing more can be made safe"),

@@ -3,6 +3,7 @@
 use bytes::BytesMut;
 use leveret_amqp_codec::{ContentHeader, FrameKind, PROTOCOL_HEADER, frame_head};
 use leveret_fields::MAX_DEPTH;
+use tokio::io::AsyncReadExt;
 
 use crate::harness::*;
 
@@ -19,7 +20,7 @@ fn header(body_size: u64, properties: &[u8]) -> Vec<u8> {
     out.into()
 }
 
-/// A value that makes the table which holds it `depth` deep.
+/// A table that makes the one which holds it `depth` deep.
 fn nested(depth: usize) -> TableBuf {
     (2..depth).fold(TableBuf::new(), |inner, _| TableBuf::new().with("in", Value::Table(inner.as_table())))
 }
@@ -150,10 +151,12 @@ async fn silent_peers_are_dropped() {
     let (mute, mut stalled) = (Wire::connect(&broker).await, Wire::connect(&broker).await);
     stalled.write(&PROTOCOL_HEADER).await;
     let without_heartbeats = Wire::open(&broker, 0, 0, 1).await;
+    let mut mute_http = broker.connect_http().await;
     let mut patient = broker.connect().await;
 
     assert!(without_heartbeats.rest().await.starts_with(&frame(FrameKind::Heartbeat, 0, &[])));
     assert!(mute.rest().await.is_empty());
     stalled.rest().await;
+    assert_eq!(in_time(mute_http.read(&mut [0])).await.unwrap(), 0);
     patient.declare("still served", &[]).await;
 }

@@ -76,7 +76,24 @@ async fn what_a_client_sent_before_it_vanished_takes_effect() {
     }
 }
 
-/// Every round uses new names, which are long so that keeping any of them shows.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn idle_http_connections_do_not_use_up_the_open_files() {
+    let broker = Broker::start();
+    broker.limit_open_files(80);
+    let mut idlers = Vec::new();
+    for _ in 0..100 {
+        idlers.push(broker.connect_http().await);
+    }
+
+    let mut client = broker.connect().await;
+    client.declare("orders", &[]).await;
+    // Enough to need a new segment.
+    client.publish_all("orders", (0..20).map(|number| persistent(numbered(number, 1 << 20)))).await;
+    assert_eq!(client.count("orders").await, 20);
+}
+
+/// Every round uses new names, and large arguments so that keeping any of them shows.
 async fn churn(broker: &Broker, resident: &mut Client, rounds: std::ops::Range<u32>) {
     let padding = "x".repeat(16 << 10);
     let padding = [("padding", text(&padding))];

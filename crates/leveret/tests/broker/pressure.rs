@@ -18,13 +18,13 @@ async fn await_alarm(broker: &Broker, reason: &str) {
     eventually(async || broker.http_get("/api/health/checks/alarms").await.contains(reason)).await;
 }
 
-fn start_without_disk() -> Broker {
+fn start_low_on_disk() -> Broker {
     Broker::start_with(&["--disk-free-limit", "1000PB"])
 }
 
 #[tokio::test]
 async fn low_disk_blocks_only_publishers_that_need_the_disk() {
-    let broker = start_without_disk();
+    let broker = start_low_on_disk();
     let (mut blocked, mut other) = (broker.connect().await, broker.connect().await);
     blocked.declare("orders", &[]).await;
     blocked.post("", "orders", &persistent("waits"));
@@ -38,7 +38,7 @@ async fn low_disk_blocks_only_publishers_that_need_the_disk() {
 
 #[tokio::test]
 async fn a_blocked_connection_still_acknowledges_uses_other_channels_and_closes() {
-    let broker = start_without_disk();
+    let broker = start_low_on_disk();
     let mut client = broker.connect().await;
     client.declare("in", &[]).await;
     client.declare("out", &[]).await;
@@ -141,7 +141,7 @@ async fn memory_that_small_messages_took_is_given_back() {
 
 #[tokio::test]
 async fn a_blocked_client_that_vanishes_gives_up_what_it_held() {
-    let broker = start_without_disk();
+    let broker = start_low_on_disk();
     let mut client = broker.connect().await;
     client.declare("jobs", &[]).await;
     client.declare("results", &[]).await;

@@ -81,9 +81,13 @@ impl Broker {
         Client::open(&self.url()).await
     }
 
+    pub(crate) async fn connect_http(&self) -> TcpStream {
+        TcpStream::connect(self.address("http://")).await.unwrap()
+    }
+
     /// The whole response.
     pub(crate) async fn http_get(&self, path: &str) -> String {
-        let mut socket = TcpStream::connect(self.address("http://")).await.unwrap();
+        let mut socket = self.connect_http().await;
         socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
         let mut response = String::new();
         in_time(socket.read_to_string(&mut response)).await.unwrap();
@@ -113,6 +117,13 @@ impl Broker {
     pub(crate) async fn exit_status(&mut self) -> ExitStatus {
         eventually(async || self.child.try_wait().unwrap().is_some()).await;
         self.child.wait().unwrap()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn limit_open_files(&self, files: u64) {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let limit = Rlimit { current: Some(files), maximum: Some(files) };
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Nofile, limit).unwrap();
     }
 
     /// Resident memory.
