@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use leveret_amqp_codec::{ReplyCode, encode_heartbeat};
+use leveret_amqp_codec::ReplyCode;
 use leveret_broker::Broker;
 use tokio::io::{AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
@@ -223,11 +223,8 @@ impl Connection {
             return Ok((now < closing_since.max(self.spoke.last) + patience).then_some(now + BUSY_TICK));
         }
         self.engine.retry_blocked();
-        if self.engine.is_stash_full()
-            && self.engine.output.len() == 0
-            && now >= self.spoke.last + PROBE_PERIOD
-        {
-            encode_heartbeat(&mut self.engine.output.tail);
+        if self.engine.is_stash_full() && now >= self.spoke.last + PROBE_PERIOD {
+            self.engine.output.send_heartbeat();
         }
         self.idle = !active && !self.engine.is_blocked();
         if self.idle {
@@ -243,7 +240,7 @@ impl Connection {
                 ));
             }
             if now >= self.spoke.last + interval / 2 {
-                encode_heartbeat(&mut self.engine.output.tail);
+                self.engine.output.send_heartbeat();
                 self.spoke.last = now;
             }
             next = next.min(self.spoke.last + interval / 2).min(self.heard.last + 2 * interval);

@@ -6,8 +6,8 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes, BytesMut};
 use leveret_amqp_codec::{
-    BASIC_CLASS, ContentHeader, DeliveryHead, FRAME_END, FRAME_OVERHEAD, FrameKind, Method, ReplyCode,
-    encode_body, frame_head,
+    BASIC_CLASS, ContentHeader, DeliveryHead, FRAME_END, FRAME_OVERHEAD, FrameKind, HEARTBEAT_FRAME, Method,
+    ReplyCode, encode_body, frame_head,
 };
 use leveret_broker::{Barrier, Delivery, Message, Peer};
 
@@ -85,6 +85,15 @@ impl Output {
             self.chunked_bytes += self.tail.len() + part.len();
             self.chunks.extend([self.tail.split().freeze(), part]);
             self.tail.extend_from_slice(&[FRAME_END]);
+        }
+    }
+
+    /// Unless something else is being sent. It goes ahead of a barrier, which a slow disk may hold for long.
+    pub(crate) fn send_heartbeat(&mut self) {
+        if self.len() == 0 || self.barriers.front().is_some_and(|&(before, _)| before == self.sent_bytes) {
+            self.chunks.push_front(Bytes::from_static(&HEARTBEAT_FRAME));
+            self.chunked_bytes += HEARTBEAT_FRAME.len();
+            self.barriers.iter_mut().for_each(|(before, _)| *before += HEARTBEAT_FRAME.len() as u64);
         }
     }
 

@@ -7,8 +7,13 @@ use super::{Arguments, interval};
 use crate::{Error, Name, QueueDefinition};
 
 const TYPE: &str = "x-queue-type";
-const KINDS: [(&str, QueueKind); 3] =
-    [("classic", QueueKind::Classic), ("quorum", QueueKind::Quorum), ("stream", QueueKind::Stream)];
+/// RabbitMQ takes the last for its default.
+const KINDS: [(&str, QueueKind); 4] = [
+    ("classic", QueueKind::Classic),
+    ("quorum", QueueKind::Quorum),
+    ("stream", QueueKind::Stream),
+    ("undefined", QueueKind::Classic),
+];
 const QUORUM_DELIVERY_LIMIT: u32 = 20;
 
 /// These concern messages that leave when they are consumed, which a stream's never do.
@@ -101,7 +106,11 @@ impl Arguments<'_> {
             |key, names: &[&str]| self.choice(key, &names.iter().map(|&name| (name, ())).collect::<Vec<_>>());
         one_of("x-queue-mode", &["default", "lazy"])?;
         one_of("x-dead-letter-strategy", &["at-most-once", "at-least-once"])?;
-        one_of("x-queue-leader-locator", &["client-local", "balanced", "random", "least-leaders"]).map(drop)
+        one_of(
+            "x-queue-leader-locator",
+            &["client-local", "balanced", "random", "least-leaders", "min-masters"],
+        )
+        .map(drop)
     }
 
     fn dead_letter(&self) -> Result<Option<DeadLetter>, Error> {

@@ -131,12 +131,15 @@ impl Session {
     }
 
     /// A `prefetch` of zero means no limit. A `shared` one applies to the channel's consumers together, at once.
-    pub fn set_prefetch(&mut self, channel: u16, prefetch: u32, shared: bool) {
-        if shared {
-            self.channels.at(channel).has_window = prefetch != 0;
-            self.core.turn(|shard, _| shard.set_window(self.link, channel, prefetch));
-        } else {
-            self.channels.at(channel).prefetch = prefetch;
+    /// As in RabbitMQ, one that is not shared ends the shared one.
+    pub fn set_prefetch(&mut self, number: u16, prefetch: u32, shared: bool) {
+        let channel = self.channels.at(number);
+        let window = if shared { prefetch } else { 0 };
+        if !shared {
+            channel.prefetch = prefetch;
+        }
+        if std::mem::replace(&mut channel.has_window, window != 0) || window != 0 {
+            self.core.turn(|shard, _| shard.set_window(self.link, number, window));
         }
     }
 

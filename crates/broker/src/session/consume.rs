@@ -3,7 +3,7 @@
 use leveret_fields::Table;
 use leveret_shard::{Consume, ConsumerSlot, Delivery, NEVER, Outcome, QueueId, QueueKind, Settle};
 
-use super::{Peer, Session};
+use super::{Nobody, Peer, Session};
 use crate::arguments::Arguments;
 use crate::error::Subject;
 use crate::{Error, Name, QueueDefinition};
@@ -87,7 +87,7 @@ impl Session {
         let (slot, prefetch) = (self.subscriptions.next_slot(), self.channels.at(channel).prefetch);
         let Subscribe { no_ack, exclusive, .. } = request;
 
-        let (queue, timeout_millis) = self.core.turn(|shard, names| {
+        let added = self.core.turn(|shard, names| {
             let (id, queue) = self.usable_queue(&names.catalog, name)?;
             let subject = Subject::queue(&self.vhost_name, name);
             let arguments = Arguments { table: request.arguments, subject };
@@ -108,7 +108,11 @@ impl Session {
             let in_use = |_| Error::AccessRefused(format!("{subject} in exclusive use"));
             shard.consume(self.link, slot, id, options).map_err(in_use)?;
             Ok((id, timeout_millis))
-        })?;
+        });
+        if let (Err(_), Some(address)) = (&added, &address) {
+            self.delete_queue(address, false, false, &mut Nobody)?;
+        }
+        let (queue, timeout_millis) = added?;
         self.subscriptions.insert(Subscription {
             channel,
             queue,

@@ -84,3 +84,20 @@ async fn a_crash_in_the_middle_of_dead_lettering_loses_and_repeats_nothing() {
         assert!(seen.insert(number_of(client.take().await.body())));
     }
 }
+
+#[tokio::test]
+async fn a_new_routing_key_leaves_the_cc_header_without_effect() {
+    let broker = Broker::start();
+    let mut client = broker.connect().await;
+    client.declare("dead", &[]).await;
+    client.declare("copy", &[]).await;
+    client.declare("work", &TO_DEAD).await;
+    let keys = leveret_fields::ArrayBuf::new().with(text("copy"));
+    client.publish("work", persistent("a").header("CC", Value::Array(keys.as_array()))).await;
+    client.consume("work", 1).await;
+    let delivery = client.receive().await;
+    client.reject(&delivery);
+
+    assert_eq!(client.get("dead").await.unwrap().header("CC"), Some(Value::Array(keys.as_array())));
+    assert_eq!(client.count("copy").await, 1);
+}

@@ -57,6 +57,17 @@ async fn prefetch_limits_what_a_consumer_holds() {
 }
 
 #[tokio::test]
+async fn a_prefetch_for_each_consumer_ends_the_shared_one() {
+    let broker = Broker::start();
+    let mut client = broker.connect().await;
+    client.declare("jobs", &[]).await;
+    client.publish_all("jobs", ["1", "2", "3", "4", "5"].map(transient)).await;
+    client.call(Method::BasicQos { prefetch_size: 0, prefetch_count: 2, global: true }).await;
+    client.consume("jobs", 4).await;
+    assert_eq!(client.count("jobs").await, 1);
+}
+
+#[tokio::test]
 async fn consumers_take_turns() {
     let broker = Broker::start();
     let (mut first, mut second) = (broker.connect().await, broker.connect().await);

@@ -81,3 +81,13 @@ async fn retention_by_age_goes_on_after_a_crash_and_reuses_no_offset() {
     client.publish_all("events", events(10..11)).await;
     assert_eq!(next_offset(&mut reader).await, 10);
 }
+
+#[tokio::test]
+async fn a_reader_waits_for_an_offset_that_is_yet_to_come() {
+    let broker = Broker::start();
+    let mut client = broker.connect().await;
+    client.declare("events", &[STREAM]).await;
+    let mut reader = read_from(&broker, Value::I64(3)).await;
+    client.publish_all("events", events(0..5)).await;
+    assert_eq!(next_offset(&mut reader).await, 3);
+}

@@ -148,7 +148,7 @@ impl Queue {
             StreamStart::First => 0,
             StreamStart::Last => lane.next_seq.saturating_sub(1),
             StreamStart::Next => lane.next_seq,
-            StreamStart::Offset(offset) => offset.min(lane.next_seq),
+            StreamStart::Offset(offset) => offset,
             StreamStart::Time(time) => lane.seq_at(time, &mut cx.storage),
         }
     }
