@@ -21,8 +21,8 @@ use crate::handshake::Opened;
 /// Reads start small, and grow while they come back full.
 const MIN_READ_BYTES: usize = 512;
 const MAX_READ_BYTES: usize = 192 << 10;
-/// Small messages are many to a read, and consumers get their turn in between.
-const PUBLISHES_PER_TURN: usize = 2048;
+/// A read may hold many messages. Consumers get their turn in between, so that they keep ahead of a publisher.
+const EFFORT_PER_TURN: usize = 2048;
 /// How often a connection that is busy, blocked or closing looks at the clock.
 const BUSY_TICK: Duration = Duration::from_millis(250);
 const IDLE_TICK: Duration = Duration::from_secs(3600);
@@ -95,13 +95,14 @@ impl Connection {
             timer.as_mut().reset(next);
         }
         let (was_backed_up, was_reading) = (self.engine.is_backed_up(), self.wants_input());
-        let has_leftovers = self.engine.publishes_left == 0;
+        let has_leftovers = self.has_leftovers();
         let mut more_input = was_reading && (has_leftovers || self.read(cx)?);
         if self.input_ended || self.broker.is_stopping() {
             self.process(usize::MAX);
+            self.engine.session.effort = 0;
         } else if was_reading || !has_leftovers {
-            self.process(PUBLISHES_PER_TURN);
-            more_input |= self.engine.publishes_left == 0;
+            self.process(EFFORT_PER_TURN);
+            more_input |= self.has_leftovers();
         }
         if self.engine.phase == Phase::Open && (self.input_ended || self.broker.is_stopping()) {
             self.engine.take_leave();
@@ -142,9 +143,12 @@ impl Connection {
         !self.input_ended && !self.engine.is_held_up() && !self.engine.is_backed_up()
     }
 
-    fn process(&mut self, publishes: usize) {
-        self.engine.publishes_left = publishes;
-        let used = self.engine.process(&self.input);
+    fn has_leftovers(&self) -> bool {
+        self.engine.session.effort >= EFFORT_PER_TURN
+    }
+
+    fn process(&mut self, max_effort: usize) {
+        let used = self.engine.process(&self.input, max_effort);
         if used == self.input.len() { self.input.clear() } else { self.input.advance(used) }
     }
 

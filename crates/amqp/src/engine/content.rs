@@ -64,7 +64,6 @@ impl Engine {
         mandatory: bool,
         rest: &mut &[u8],
     ) -> Result<(), Fault> {
-        self.publishes_left = self.publishes_left.saturating_sub(1);
         if let Some(header) = self.peek(rest, number, FrameKind::Header)
             && let (Admission::Open(mut publication), body_bytes) =
                 self.admit(number, address, header.payload, false)?

@@ -17,6 +17,8 @@ pub const MAX_BODY_BYTES: u64 = 128 << 20;
 const MAX_TRANSACTION_BYTES: usize = 256 << 20;
 /// A larger body could fill the disk between two measurements of it.
 const LARGE_BODY_BYTES: u64 = 1 << 20;
+/// About how much more work a persistent message is than a transient one.
+const PERSISTENT_EFFORT: usize = 6;
 
 /// A message that was admitted, and whose body is arriving.
 pub struct Publication {
@@ -112,6 +114,8 @@ impl Session {
             route(&self.core.names.read().catalog, self.vhost, &message, &mut self.search)?;
             self.search.keep_answer(version, &message);
         }
+        let copies = self.search.queues.len();
+        self.effort += if envelope.persistent { PERSISTENT_EFFORT * (1 + copies) } else { copies.max(1) };
         let mut receipt = Receipt { channel: number, number: 0, mandatory };
         match &mut self.channels.at(number).mode {
             Mode::Plain => {}
