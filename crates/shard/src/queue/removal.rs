@@ -71,20 +71,32 @@ impl Queue {
     /// Dead-letters a message, or drops it if the queue has no exchange for that.
     pub(super) fn kill(&mut self, at: At, entry: &Entry, reason: Reason, cx: &mut Context) {
         if self.settings.dead_letter.is_some() {
+            let reason = entry.doom.unwrap_or(reason);
+            let has_waited = entry.doom.is_some() && entry.state == State::Waiting;
+            self.doomed -= u64::from(has_waited);
             // Once some wait for the disk, later ones wait behind them, so that dead letters keep their order.
-            if cx.is_congested() || (entry.doom.is_none() && self.doomed > 0) {
-                self.doomed += u64::from(entry.doom.is_none());
-                let retry_at = cx.now + 1;
-                self.lane(entry.lane).update(at, |entry| {
-                    (entry.state, entry.doom, entry.time) = (State::Waiting, Some(reason), retry_at);
-                });
-                return self.wake_by(retry_at);
+            if cx.is_congested() || (!has_waited && self.doomed > 0) {
+                return self.doom(at, entry, reason, cx);
             }
-            self.doomed -= u64::from(entry.doom.is_some());
             let Some(message) = self.fetch(at, entry, false, cx) else { return };
             self.depart(message, Some(reason), entry.journalled, cx);
         }
         self.remove(at, entry, cx);
+    }
+
+    /// Puts off a dead letter. It is made to expire, so that after a restart it dies instead of being delivered.
+    #[cold]
+    fn doom(&mut self, at: At, entry: &Entry, reason: Reason, cx: &mut Context) {
+        if entry.journalled && entry.doom.is_none() {
+            cx.storage.journal.record(&Fact::Doomed { queue: self.id, id: entry.id(), reason });
+        }
+        self.doomed += 1;
+        let retry_at = cx.now + 1;
+        self.lane(entry.lane).update(at, |entry| {
+            (entry.state, entry.doom) = (State::Waiting, Some(reason));
+            (entry.time, entry.expires) = (retry_at, retry_at);
+        });
+        self.wake_by(retry_at);
     }
 
     /// Drops the oldest messages of the highest priority, as RabbitMQ does, until the queue is within its limits.

@@ -82,6 +82,13 @@ impl Shard {
                     });
                 }
             }
+            Fact::Doomed { queue, id, reason } => {
+                let (queue, storage) = self.recovering(queue);
+                let lane = queue.lane(id.lane());
+                if let Some(at) = lane.find(id.seq(), storage) {
+                    lane.update(at, |entry| (entry.doom, entry.expires) = (Some(reason), 0));
+                }
+            }
             Fact::Seen { queue, fingerprint, until } => {
                 let (queue, storage) = self.recovering(queue);
                 queue.seen.get_or_insert_default().insert(fingerprint, until, true, storage);

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::death::Reason;
 use crate::index::TimerKey;
 use crate::{MessageId, Millis, QueueId};
 
@@ -64,6 +65,12 @@ pub(crate) enum Fact {
         queue: QueueId,
         fingerprint: [u8; 16],
         until: Millis,
+    },
+    /// The message is to be dead-lettered once the journal has room for it.
+    Doomed {
+        queue: QueueId,
+        id: MessageId,
+        reason: Reason,
     },
 }
 

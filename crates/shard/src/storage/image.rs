@@ -92,7 +92,8 @@ impl Image {
             if !self.restored {
                 entries.push(entry);
             } else if entry.journalled {
-                entries.push(Entry { state: State::Ready, doom: None, ..entry });
+                let expires = if entry.doom.is_some() { 0 } else { entry.expires };
+                entries.push(Entry { state: State::Ready, expires, ..entry });
             }
         }
         Some(entries)
