@@ -1,5 +1,6 @@
 //! Opens a data directory, and hands out sessions and the workers that must run beside them.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -89,7 +90,7 @@ fn recover_catalog(
 
 /// Gives the shard's queues their settings, and drops those that the catalog has deleted.
 fn reconcile(shard: &mut Shard, catalog: &Catalog, catalog_dir: &Dir) -> Result<(), LogError> {
-    let wanted: foldhash::HashMap<_, _> = catalog.all_queues().collect();
+    let wanted: BTreeMap<_, _> = catalog.all_queues().collect();
     for id in shard.queue_ids().into_iter().filter(|id| !wanted.contains_key(id)) {
         // The shard is never ahead of the catalog, so the catalog has lost something. Nothing is deleted for that.
         if id.number() >= catalog.next_queue_id(true).number() {
@@ -97,6 +98,7 @@ fn reconcile(shard: &mut Shard, catalog: &Catalog, catalog_dir: &Dir) -> Result<
         }
         shard.delete_queue(id);
     }
+    // In the order of their ids, so that the same files always give the same broker.
     wanted.into_iter().for_each(|(id, settings)| shard.open_queue(id, settings));
     Ok(())
 }

@@ -42,7 +42,10 @@ impl Catalog {
         });
         let bindings =
             exchanges.flat_map(|exchange| &exchange.bindings).filter(|binding| self.is_durable(binding));
-        let bindings = bindings.map(|binding| Fact::Bound {
+        // Their order decides in which order a message reaches its queues, which must not depend on a hash.
+        let mut bindings: Vec<_> = bindings.collect();
+        bindings.sort_unstable_by_key(|binding| binding.target);
+        let bindings = bindings.into_iter().map(|binding| Fact::Bound {
             vhost: vhost_name(self.exchanges[binding.source].vhost),
             binding: self.describe(binding),
         });
