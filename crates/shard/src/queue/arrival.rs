@@ -237,10 +237,8 @@ impl Queue {
             cx.storage.journal.record(&Fact::Admitted { queue: self.id, timer, seq, now: cx.now });
             self.gate = cx.storage.journal.open_ticket();
         }
-        let entry = Entry {
-            gated: entry.gated || (entry.journalled && self.settings.is_strict()),
-            ..entry.admitted(seq, cx.now)
-        };
+        // No mark covers a message that a crash would put back among the timers.
+        let entry = Entry { gated: entry.journalled, ..entry.admitted(seq, cx.now) };
         self.wake_by(entry.expires);
         self.lane(entry.lane).push(entry, &mut cx.storage);
         self.dispatch(cx);
