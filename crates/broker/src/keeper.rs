@@ -222,9 +222,11 @@ impl Keeper {
 
     /// Takes as many as there is room to copy.
     fn choose_victims(&mut self, victims: Vec<(FileId, u64)>) -> Result<(), LogError> {
-        let mut room = (self.files.dir.space()?.free_bytes / 2).min(2 * u64::from(self.options.file_bytes));
         self.compacted.retain(|file| victims.iter().any(|(victim, _)| victim == file));
         let fresh: Vec<_> = victims.into_iter().filter(|(file, _)| !self.compacted.contains(file)).collect();
+        // A file that large messages have stretched may need a round to itself.
+        let pace = fresh.first().map_or(0, |&(_, live)| live).max(2 * u64::from(self.options.file_bytes));
+        let mut room = (self.files.dir.space()?.free_bytes / 2).min(pace);
         let fits = |&&(_, live): &&(FileId, u64)| room.checked_sub(live).map(|left| room = left).is_some();
         let chosen: Vec<_> = fresh.iter().take_while(fits).map(|&(file, _)| file).collect();
         self.unfinished |= !fresh.is_empty();
