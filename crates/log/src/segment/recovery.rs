@@ -90,8 +90,8 @@ pub fn recover(
             end = Position { segment, offset };
             replay(record)?;
         }
+        let survivors = tail.headers_from(salt, offset);
         if segment == newest {
-            let survivors = tail.headers_from(salt, offset);
             if survivors.iter().any(|header| header.synced > offset) {
                 return Err(lost_before(Position { segment, offset }));
             }
@@ -101,6 +101,9 @@ pub fn recover(
             seal(dir, &tail, synced, offset, !survivors.is_empty())?;
         } else if end.segment != segment {
             return Err(lost_before(from));
+        } else if !survivors.is_empty() {
+            // A segment that has a successor was synced to its end, even if that successor is empty.
+            return Err(lost_before(end));
         }
     }
     dir.sync()?;
