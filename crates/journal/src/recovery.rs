@@ -64,7 +64,7 @@ impl Recovery {
             last = last.max(Some(record.stamp));
             apply(&record)
         })?;
-        let spares = Spares::default();
+        let spares = Spares::new(end);
         let segments = SegmentWriter::new(dir.clone(), raft.salt, end, segment_bytes, spares.clone());
         let writer = Writer::new(dir.clone(), segments, reserve.clone());
         let (journal, submitter) = Journal::new(dir, reserve, raft, last, end, writer.inbox());

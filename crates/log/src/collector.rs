@@ -61,7 +61,7 @@ impl Collector {
         let mut victims = Vec::new();
         self.watching = false;
         // The journal renames a spare whenever it likes, so those are left alone even if the listing shows them.
-        let spares = self.spares.0.lock().clone();
+        let spares = self.spares.files.lock().clone();
         let files = dir.list()?.into_iter().filter_map(|name| FileId::from_name(&name));
         for file in files.filter(|file| usage.is_sealed(*file) && !spares.contains(file)) {
             let live = usage.live_bytes(file);
@@ -95,8 +95,8 @@ impl Collector {
         // A segment that one huge message stretched would keep its size for as long as it was recycled.
         let ordinary =
             || Ok(self.store.dir.open(&file.name())?.size()? <= 2 * u64::from(self.store.file_bytes));
-        if file.kind() == FileKind::Segment && ordinary()? {
-            let mut spares = self.spares.0.lock();
+        if file.kind() == FileKind::Segment && file >= self.spares.first_reusable && ordinary()? {
+            let mut spares = self.spares.files.lock();
             if spares.len() < MAX_SPARES {
                 spares.push(file);
                 return Ok(());
@@ -114,7 +114,7 @@ impl Collector {
 
     /// Gives the spare segments' space back.
     pub fn release_spares(&self) -> Result<(), LogError> {
-        let spares = std::mem::take(&mut *self.spares.0.lock());
+        let spares = std::mem::take(&mut *self.spares.files.lock());
         spares.into_iter().try_for_each(|file| self.remove(file))
     }
 }

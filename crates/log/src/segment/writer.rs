@@ -15,8 +15,20 @@ const ZEROS: [u8; 4096] = [0; 4096];
 const SMALL_WRITE_BYTES: u64 = 32 << 10;
 
 /// Segments that nothing refers to any more, waiting to be written over.
-#[derive(Clone, Default)]
-pub struct Spares(pub(crate) Arc<Mutex<Vec<FileId>>>);
+#[derive(Clone)]
+pub struct Spares {
+    pub(crate) files: Arc<Mutex<Vec<FileId>>>,
+    /// An earlier segment may be a spare whose rename a crash undid. It would then hold valid records of the very
+    /// segment that is written next.
+    pub(crate) first_reusable: FileId,
+}
+
+impl Spares {
+    /// For a journal that was recovered up to `end`.
+    pub fn new(end: Position) -> Self {
+        Self { files: Arc::default(), first_reusable: end.file() }
+    }
+}
 
 struct Active {
     file: File,
@@ -103,7 +115,7 @@ impl SegmentWriter {
             let is_new = start.segment != self.end.segment;
             if is_new {
                 // Locked throughout, so that the collector never sees a spare's name that is about to go.
-                let mut spares = self.spares.0.lock();
+                let mut spares = self.spares.files.lock();
                 spares.pop().map(|spare| self.dir.rename(&spare.name(), &name)).transpose()?;
             }
             let file = self.dir.open_or_create(&name)?;
