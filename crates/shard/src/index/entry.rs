@@ -14,7 +14,7 @@ pub(crate) enum State {
     Ready,
     /// Behind an earlier message with the same key.
     Parked,
-    /// Until its `time`, for a retry or for its doom.
+    /// Until its `time` for a retry, or until the journal has room for its doom.
     Waiting,
     /// Delivered and not yet settled, or unreadable.
     Held,

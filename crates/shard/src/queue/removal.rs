@@ -91,12 +91,10 @@ impl Queue {
             cx.storage.journal.record(&Fact::Doomed { queue: self.id, id: entry.id(), reason });
         }
         self.doomed += 1;
-        let retry_at = cx.now + 1;
         self.lane(entry.lane).update(at, |entry| {
-            (entry.state, entry.doom) = (State::Waiting, Some(reason));
-            (entry.time, entry.expires) = (retry_at, retry_at);
+            (entry.state, entry.doom, entry.expires) = (State::Waiting, Some(reason), 0);
         });
-        self.wake_by(retry_at);
+        self.wake_by(cx.now);
     }
 
     /// Drops the oldest messages of the highest priority, as RabbitMQ does, until the queue is within its limits.

@@ -42,12 +42,14 @@ impl Queue {
 
     pub(crate) fn tick(&mut self, cx: &mut Context) {
         self.wake = NEVER;
+        // Looking at dead letters that the disk has no room for would only rewrite their pages.
+        let must_wait = self.settings.dead_letter.is_some() && cx.is_congested();
         for number in (0..self.lanes.len()).rev() {
             let (queue, lane) = (self.id, &mut self.lanes[number]);
             if lane.mark.wake() <= cx.now {
                 lane.mark.make_exact(queue, number as u8, cx.now, &mut cx.storage.journal);
             }
-            if lane.wake <= cx.now {
+            if lane.wake <= cx.now && !must_wait {
                 for seq in lane.take_due(cx.now, &mut cx.storage) {
                     self.wake_entry(MessageId::new(number as u8, seq), cx);
                 }
@@ -59,7 +61,7 @@ impl Queue {
         self.advance(cx);
         let lanes = self.lanes.iter().map(|lane| lane.wake.min(lane.mark.wake()));
         let wake = lanes.chain(self.seen.as_ref().map(|seen| seen.wake())).min().unwrap_or(NEVER);
-        self.wake_by(wake);
+        self.wake_by(if must_wait { wake.max(cx.now + 1) } else { wake });
         if !self.is_abandoned(cx.now) {
             self.wake_by(self.abandoned_at());
         }

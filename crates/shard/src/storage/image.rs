@@ -92,8 +92,7 @@ impl Image {
             if !self.restored {
                 entries.push(entry);
             } else if entry.journalled {
-                let expires = if entry.doom.is_some() { 0 } else { entry.expires };
-                entries.push(Entry { state: State::Ready, expires, ..entry });
+                entries.push(Entry { state: State::Ready, ..entry });
             }
         }
         Some(entries)
