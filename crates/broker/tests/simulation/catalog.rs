@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use leveret_broker::{ExchangeDefinition, QueueDefinition};
 
-use crate::harness::{Client, Event, Letter, Machine, Node, Worker, binding, for_each_seed, queue};
+use crate::harness::{Client, Event, Letter, Machine, Node, Scene, Worker, binding, for_each_seed, queue};
 
 /// The last of each is transient.
 const EXCHANGES: [&str; 3] = ["x0", "x1", "x2"];
@@ -123,6 +123,21 @@ fn answered_declarations_bindings_and_deletions_hold() {
         }
         assert!(machine.dir.subdir("catalog").unwrap().open("checkpoint").is_ok(), "no checkpoint was saved");
     });
+}
+
+#[test]
+fn a_deletion_that_a_crash_undoes_costs_no_message() {
+    let machine = Machine::new(0);
+    let mut scene = Scene::start(&machine);
+    scene.declare("orders", &[]);
+    scene.publish((0..100).map(|id| Letter::to("orders", id)));
+    scene.client.session.delete_queue("orders", false, false, &mut scene.client.output).unwrap();
+    for _ in 0..5 {
+        machine.pass(machine.checkpoint_millis);
+        let others = Worker::ROUND.into_iter().filter(|&worker| worker != Worker::CatalogWriter);
+        others.for_each(|worker| scene.node.step(worker));
+    }
+    assert_eq!(scene.lose_power().drain("orders"), (0..100).collect::<Vec<_>>());
 }
 
 #[test]

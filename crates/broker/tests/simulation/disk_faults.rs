@@ -1,6 +1,6 @@
 //! Failed syncs, slow disks and full disks.
 
-use leveret_broker::Shortage;
+use leveret_broker::{Outcome, Shortage};
 
 use crate::harness::{Client, Letter, Machine, Scene, Worker, for_each_seed, text};
 
@@ -55,6 +55,35 @@ fn dead_letters_wait_for_a_slow_disk_quietly_and_in_order() {
 
         scene.node.rest();
         assert_eq!(scene.drain("dead"), (0..500).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn a_rejection_whose_dead_letter_waits_for_the_disk_survives_a_crash() {
+    for_each_seed(6, |seed| {
+        let mut scene = Scene::start(&Machine::new(seed));
+        scene.declare("dead", &[]);
+        scene.declare(
+            "orders",
+            &[("x-dead-letter-exchange", text("")), ("x-dead-letter-routing-key", text("dead"))],
+        );
+        scene.publish((0..300).map(|id| Letter::to("orders", id)));
+        (0..300).for_each(|_| scene.client.get(Client::CHANNEL, "orders", false));
+        scene.see();
+        scene.client.session.settle(Client::CHANNEL, 0, true, Outcome::Rejected).unwrap();
+        scene.client.close_channel(Client::CHANNEL);
+        for worker in [Worker::Consensus, Worker::ShardWriter, Worker::Consensus] {
+            scene.node.step(worker);
+        }
+        scene.client.exchange();
+        scene.client.see();
+        assert!(!scene.client.is_waiting(), "the close has no answer");
+        assert!(scene.counts("dead").ready < 300, "nothing had to wait");
+
+        let mut scene = scene.lose_power();
+        assert_eq!(scene.drain("orders"), []);
+        scene.node.rest();
+        assert_eq!(scene.drain("dead"), (0..300).collect::<Vec<_>>());
     });
 }
 

@@ -98,6 +98,26 @@ fn space_comes_back_however_messages_go() {
 }
 
 #[test]
+fn a_shared_transient_message_outlives_the_file_that_another_queue_spilled_it_to() {
+    for_each_seed(20, |seed| {
+        let mut scene = Scene::start(&Machine::new(seed));
+        for name in ["busy", "quiet"] {
+            scene.declare(name, &[]);
+            scene.client.session.bind(binding("amq.fanout", name), &mut scene.client.output).unwrap();
+        }
+        let small = |queue, id| Letter { persistent: false, padding: 0, ..Letter::to(queue, id) };
+        scene.publish(
+            (0..100)
+                .map(|id| Letter { exchange: if id == 20 { "amq.fanout" } else { "" }, ..small("busy", id) }),
+        );
+        scene.client.session.purge_queue("busy", &mut scene.client.output).unwrap();
+        scene.node.rest();
+        scene.publish(letters("quiet", 21..60));
+        assert_eq!(scene.drain("quiet"), (20..60).collect::<Vec<_>>());
+    });
+}
+
+#[test]
 fn a_stream_keeps_on_disk_only_what_it_retains() {
     let mut scene = Scene::start(&Machine::new(0));
     scene.declare("events", &[("x-queue-type", text("stream")), ("x-max-length-bytes", Value::I64(10_000))]);
