@@ -102,7 +102,11 @@ async fn introduce(broker: &Broker) -> Result<String> {
     let connection = Connection::open(&broker.url).await?;
     let property = |key| connection.server_properties().get(key)?.as_str();
     let name = format!("{} {}", property("product").unwrap_or("broker"), property("version").unwrap_or(""));
-    let name = name.trim().to_owned();
+    // Leveret gives RabbitMQ's name as its product, for the sake of clients that go by it.
+    let name = property("platform")
+        .filter(|platform| platform.starts_with("Leveret"))
+        .unwrap_or(name.trim())
+        .to_owned();
     let memory = broker.memory().map(|idle| format!(", {idle:.1} MiB when idle")).unwrap_or_default();
     eprintln!("{name} at {}{memory}", broker.url);
     connection.close().await?;

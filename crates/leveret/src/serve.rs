@@ -10,6 +10,7 @@ use leveret_broker::{Broker, Options, Workers};
 use leveret_log::LogError;
 use leveret_log::disk::{Dir, OsDisk};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -58,13 +59,21 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let dir =
         Dir::create(Arc::new(OsDisk), std::path::absolute(&args.data_dir).context("invalid --data-dir")?)?;
     let _lock = machine::lock(dir.path())?;
-    // One core is left to the threads that write and sync.
-    let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1));
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(threads).thread_name("network").enable_all().build()?;
+    let runtime = runtime()?;
     let result = runtime.block_on(serve(args, dir));
     runtime.shutdown_background();
     result
+}
+
+/// One core is left to the threads that write and sync.
+fn runtime() -> std::io::Result<Runtime> {
+    match std::thread::available_parallelism().map_or(1, usize::from) {
+        // This scheduler runs tasks strictly in turn, so a consumer's task serves many publishers with one write.
+        ..=2 => Builder::new_current_thread().enable_all().build(),
+        cores => {
+            Builder::new_multi_thread().worker_threads(cores - 1).thread_name("network").enable_all().build()
+        }
+    }
 }
 
 async fn listen(address: &str, what: &str) -> anyhow::Result<TcpListener> {

@@ -28,6 +28,10 @@ pub struct Envelope {
     pub persistent: bool,
     pub(crate) priority: u8,
     flags: u8,
+    /// For a message that comes from another queue: a crash could put it back there, with no mark on it.
+    pub(crate) gated: bool,
+    /// For the same: that has happened, and it may have been delivered.
+    pub(crate) returned: bool,
     pub(crate) ttl: Option<u64>,
     deliver_after: u64,
     deliver_at: Millis,

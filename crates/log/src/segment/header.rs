@@ -32,6 +32,7 @@ pub(super) fn marker(salt: u64, segment: u64) -> [u8; 8] {
 
 pub(super) struct RecordHeader {
     pub(super) stamp: Stamp,
+    pub(super) offset: u32,
     pub(super) len: u32,
     pub(super) checksum: u32,
     /// The segment was synced up to here when the record was written, so a bad record below is damage.
@@ -41,13 +42,13 @@ pub(super) struct RecordHeader {
 }
 
 impl RecordHeader {
-    pub(super) fn encode(&self, salt: u64, at: Position, out: &mut Vec<u8>) {
+    pub(super) fn encode(&self, salt: u64, segment: u64, out: &mut Vec<u8>) {
         let start = out.len();
-        out.put_slice(&marker(salt, at.segment));
+        out.put_slice(&marker(salt, segment));
         [self.stamp.index, self.stamp.term, self.stamp.leader]
             .into_iter()
             .for_each(|word| out.put_u64_le(word));
-        [at.offset, self.len, self.checksum, self.synced, self.follows]
+        [self.offset, self.len, self.checksum, self.synced, self.follows]
             .into_iter()
             .for_each(|word| out.put_u32_le(word));
         out.put_u32_le(crc32fast::hash(&out[start..]));
@@ -60,6 +61,6 @@ impl RecordHeader {
         let intact =
             rest.get_u32_le() == at.offset && crc32fast::hash(fields) == u32::from_le_bytes(*checksum);
         let [len, checksum, synced, follows] = std::array::from_fn(|_| rest.get_u32_le());
-        intact.then_some(Self { stamp, len, checksum, synced, follows })
+        intact.then_some(Self { stamp, offset: at.offset, len, checksum, synced, follows })
     }
 }

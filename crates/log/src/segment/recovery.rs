@@ -96,7 +96,7 @@ pub fn recover(
                 return Err(lost_before(Position { segment, offset }));
             }
             if !survivors.is_empty() {
-                keep_torn_bytes(dir, &tail, offset);
+                keep_torn_bytes(dir, &tail, offset, &survivors);
             }
             seal(dir, &tail, synced, offset, !survivors.is_empty())?;
         } else if end.segment != segment {
@@ -110,9 +110,16 @@ pub fn recover(
     Ok(end)
 }
 
-fn keep_torn_bytes(dir: &Dir, tail: &Tail, offset: u32) {
+fn keep_torn_bytes(dir: &Dir, tail: &Tail, offset: u32, survivors: &[RecordHeader]) {
+    // What follows the torn records is padding, or is left from the file's earlier use.
+    let end = survivors
+        .iter()
+        .map(|header| header.offset + RECORD_HEADER_BYTES + header.len)
+        .max()
+        .unwrap_or(offset);
+    let torn = &tail.rest(offset)[..tail.rest(offset).len().min((end - offset) as usize)];
     let name = format!("{}.torn-{offset}", tail.from.file().name());
-    let copy = dir.open_or_create(&name).and_then(|file| file.write(tail.rest(offset), 0));
+    let copy = dir.open_or_create(&name).and_then(|file| file.write(torn, 0));
     let path = dir.path().join(name);
     match copy {
         Ok(()) => {

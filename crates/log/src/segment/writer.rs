@@ -79,11 +79,15 @@ impl SegmentWriter {
             let mut checksum = crc32fast::Hasher::new();
             batch.chunks.iter().for_each(|chunk| checksum.update(chunk));
             let (len, checksum, follows) = (batch.len, checksum.finalize(), batch.follows.offset);
-            RecordHeader { stamp: *stamp, len, checksum, synced: active.synced, follows }.encode(
-                salt,
-                batch.start,
-                &mut headers,
-            );
+            RecordHeader {
+                stamp: *stamp,
+                offset: batch.start.offset,
+                len,
+                checksum,
+                synced: active.synced,
+                follows,
+            }
+            .encode(salt, batch.start.segment, &mut headers);
         }
         let file_header = file_header(end.file());
         let opens_file = first.start != first.follows;

@@ -2,9 +2,10 @@
 //!
 //! A message leaves only once a mark above it is as durable as the message itself. A busy lane records its mark
 //! ahead of its deliveries, so that they need not wait for a sync, and takes it back when it falls idle.
+//! Delayed messages have a mark of their own, which counts in due times instead of sequence numbers.
 
 use crate::storage::{Fact, Recorder};
-use crate::{MessageId, Millis, NEVER, QueueId, Ticket};
+use crate::{Millis, NEVER, Ticket};
 
 const IDLE_MILLIS: u64 = 100;
 /// This many batches in quick succession get an exact mark; after that its lead doubles with each.
@@ -48,15 +49,14 @@ impl Mark {
     }
 
     /// Notes a delivery, and returns the batch that holds its mark unless that is committed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cover(
         &mut self,
-        queue: QueueId,
-        id: MessageId,
+        seq: u64,
         now: Millis,
         journal: &mut Recorder,
+        fact: impl FnOnce(u64) -> Fact,
     ) -> Ticket {
-        let seq = id.seq();
         self.delivered = self.delivered.max(seq + 1);
         if self.recorded_in <= journal.committed() {
             self.committed = self.recorded;
@@ -67,14 +67,14 @@ impl Mark {
                 self.streak = 0;
             }
             self.streak = self.streak.saturating_add((self.recorded_in != journal.open_ticket()).into());
-            self.record(queue, MessageId::new(id.lane(), self.delivered + self.lead()), now, journal);
+            self.record(self.delivered + self.lead(), now, journal, fact);
         }
         if seq < self.committed { Ticket::default() } else { self.recorded_in }
     }
 
-    fn record(&mut self, queue: QueueId, below: MessageId, now: Millis, journal: &mut Recorder) {
-        journal.record(&Fact::Marked { queue, below });
-        (self.recorded, self.recorded_in, self.recorded_at) = (below.seq(), journal.open_ticket(), now);
+    fn record(&mut self, below: u64, now: Millis, journal: &mut Recorder, fact: impl FnOnce(u64) -> Fact) {
+        journal.record(&fact(below));
+        (self.recorded, self.recorded_in, self.recorded_at) = (below, journal.open_ticket(), now);
         self.committed = self.committed.min(self.recorded);
     }
 
@@ -84,11 +84,18 @@ impl Mark {
         if self.recorded > self.delivered { self.recorded_at + IDLE_MILLIS } else { NEVER }
     }
 
-    pub(crate) fn make_exact(&mut self, queue: QueueId, lane: u8, now: Millis, journal: &mut Recorder) {
-        if self.recorded > self.delivered {
+    /// Takes the lead back, if its time comes `by` then.
+    pub(crate) fn make_exact(
+        &mut self,
+        by: Millis,
+        now: Millis,
+        journal: &mut Recorder,
+        fact: impl FnOnce(u64) -> Fact,
+    ) {
+        if self.recorded > self.delivered && self.wake() <= by {
             // A lane that merely slowed down goes on with a shorter lead.
             self.streak = self.streak.min(EXACT_BATCHES + MAX_LEAD_BITS).saturating_sub(2);
-            self.record(queue, MessageId::new(lane, self.delivered), now, journal);
+            self.record(self.delivered, now, journal, fact);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use leveret_log::Usage;
 
-use super::Entry;
+use super::{Entry, Mark};
 use crate::storage::{Image, Storage, Victims, put, take};
 use crate::{Millis, NEVER};
 
@@ -33,6 +33,7 @@ pub(crate) struct Timers {
     short: Option<TimerKey>,
     pub(crate) next_seq: u64,
     pub(crate) len: u64,
+    pub(crate) mark: Mark,
 }
 
 impl Timers {
@@ -105,7 +106,7 @@ impl Timers {
 
     pub(crate) fn clear(&mut self, storage: &mut Storage) {
         self.take_hot(storage).for_each(|mut entry| storage.release(&mut entry));
-        *self = Self { next_seq: self.next_seq, ..Self::default() };
+        *self = Self { next_seq: self.next_seq, mark: std::mem::take(&mut self.mark), ..Self::default() };
     }
 
     pub(crate) fn is_loaded(&self) -> bool {
@@ -145,7 +146,7 @@ impl Timers {
         if self.hot.values().any(|entry| entry.journalled || entry.stored.exists()) {
             self.flush(storage);
         }
-        put(out, &self.next_seq);
+        put(out, &(self.next_seq, self.mark.recorded()));
         for (key, cold) in self.cold.iter().chain(self.unreadable.iter().map(|(key, cold)| (key, cold))) {
             cold.image.add_usage(usage);
             if cold.image.journalled > 0 {
@@ -156,7 +157,8 @@ impl Timers {
     }
 
     pub(crate) fn restore(bytes: &mut &[u8]) -> Option<Self> {
-        let mut timers = Self { next_seq: take(bytes)?, ..Self::default() };
+        let (next_seq, mark) = take(bytes)?;
+        let mut timers = Self { next_seq, mark: Mark::at(mark), ..Self::default() };
         while let Some((key, image)) = take::<Option<(TimerKey, Image)>>(bytes)? {
             timers.len += u64::from(image.journalled);
             timers.cold.insert(key, Cold { count: image.journalled, image });

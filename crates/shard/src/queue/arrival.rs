@@ -5,7 +5,7 @@ use crate::death::Reason;
 use crate::envelope::{DEDUPLICATION_HEADER, after, fingerprint};
 use crate::index::{Entry, State};
 use crate::storage::{BodyId, Fact, Stored};
-use crate::{Envelope, Message, Millis, NEVER, Overflow, QueueKind};
+use crate::{Envelope, Message, Millis, NEVER, Overflow, QueueKind, Ticket};
 
 /// How many delayed messages are admitted before other work gets its turn.
 const ADMISSIONS_PER_TURN: usize = 4096;
@@ -59,8 +59,8 @@ impl Queue {
             },
             lane: settings.lane(envelope.priority),
             journalled,
-            // A crash would put a dead letter back in its old queue, to arrive here again as if it were new.
-            gated: journalled && (settings.is_strict() || origin != Origin::Publisher),
+            gated: journalled && (settings.is_strict() || origin == Origin::Transaction || envelope.gated),
+            returned: envelope.returned,
             ..Entry::default()
         };
         let mut due = envelope.due(cx.now);
@@ -104,6 +104,7 @@ impl Queue {
             arrival.needs_commit = true;
         }
         if delayed {
+            entry.gated |= journalled && origin != Origin::Publisher;
             self.delay(entry, due, cx);
         } else {
             self.enqueue(entry, verdict == Verdict::Refused, cx);
@@ -166,6 +167,7 @@ impl Queue {
                 group,
             });
         }
+        self.record_if_returned(&entry, cx);
         let (id, expires) = (entry.id(), entry.expires);
         self.lane(entry.lane).push(entry, &mut cx.storage);
         self.wake_by(expires);
@@ -221,7 +223,16 @@ impl Queue {
                 }
             }
             let timers = self.timers.as_mut().expect("they were just asked");
-            let entry = timers.remove((time, seq), &mut cx.storage).expect("it is the first");
+            let mut entry = timers.remove((time, seq), &mut cx.storage).expect("it is the first");
+            if entry.journalled {
+                // Until its admission is committed, a crash puts it back here, and only this mark covers it.
+                let (queue, mark) = (self.id, &mut timers.mark);
+                let fact = |below| Fact::TimersMarked { queue, below };
+                entry.returned |= time != 0 && mark.was_delivered_before_start(time);
+                entry.gated |=
+                    time == 0 || mark.cover(time, cx.now, &mut cx.storage.journal, fact) != Ticket::default();
+                self.wake = self.wake.min(mark.wake());
+            }
             if self.settings.kind == QueueKind::Delay {
                 self.forward(entry, cx);
             } else {
@@ -237,11 +248,24 @@ impl Queue {
             cx.storage.journal.record(&Fact::Admitted { queue: self.id, timer, seq, now: cx.now });
             self.gate = cx.storage.journal.open_ticket();
         }
-        // No mark covers a message that a crash would put back among the timers.
-        let entry = Entry { gated: entry.journalled, ..entry.admitted(seq, cx.now) };
+        let mut entry = entry.admitted(seq, cx.now);
+        entry.gated |= entry.journalled && self.settings.is_strict();
+        self.record_if_returned(&entry, cx);
         self.wake_by(entry.expires);
         self.lane(entry.lane).push(entry, &mut cx.storage);
         self.dispatch(cx);
+    }
+
+    #[inline(always)]
+    fn record_if_returned(&self, entry: &Entry, cx: &mut Context) {
+        if entry.returned && entry.journalled {
+            cx.storage.journal.record(&Fact::Attempted {
+                queue: self.id,
+                id: entry.id(),
+                attempts: 0,
+                retry_at: entry.time,
+            });
+        }
     }
 
     fn forward(&mut self, entry: Entry, cx: &mut Context) {
@@ -252,7 +276,7 @@ impl Queue {
                         .journal
                         .record(&Fact::Forwarded { queue: self.id, timer: (entry.time, entry.seq) });
                 }
-                self.depart(message, None, entry.journalled, cx);
+                self.depart(message, None, &entry, cx);
             }
             Err(error) => {
                 tracing::error!(%error, exchange = ?self.settings.name, "skipping an unreadable delayed message");
@@ -261,8 +285,10 @@ impl Queue {
         }
     }
 
-    pub(super) fn depart(&self, message: Message, death: Option<Reason>, journalled: bool, cx: &mut Context) {
+    pub(super) fn depart(&self, message: Message, death: Option<Reason>, entry: &Entry, cx: &mut Context) {
         cx.departing_bytes += message.0.len();
-        cx.departures.push_back(Departure { message, from: self.settings.clone(), death, journalled });
+        let (from, Entry { journalled, gated, returned, .. }) = (self.settings.clone(), *entry);
+        let (gated, returned) = if death.is_some() { (true, false) } else { (gated, returned) };
+        cx.departures.push_back(Departure { message, from, death, journalled, gated, returned });
     }
 }

@@ -5,6 +5,7 @@ use crate::command::Note;
 use crate::death::Reason;
 use crate::index::{At, Entry, State};
 use crate::link::ConsumerId;
+use crate::storage::Fact;
 use crate::{Delivery, Envelope, Message, MessageId, QueueKind, StreamStart, Ticket};
 
 /// How many messages that cannot be delivered are passed over before other work gets its turn.
@@ -129,8 +130,9 @@ impl Queue {
     fn gate_delivery(&mut self, entry: &Entry, cx: &mut Context) -> Ticket {
         let (queue, journal) = (self.id, &mut cx.storage.journal);
         let enqueued_in = journal.ticket_of(entry.stored.place);
+        let fact = |below| Fact::Marked { queue, below: MessageId::new(entry.lane, below) };
         let mark = &mut self.lane(entry.lane).mark;
-        let (marked_in, wake) = (mark.cover(queue, entry.id(), cx.now, journal), mark.wake());
+        let (marked_in, wake) = (mark.cover(entry.seq, cx.now, journal, fact), mark.wake());
         self.wake_by(wake);
         // If the mark is no later than the message, no crash can keep the message without it.
         let mut gate = if marked_in > enqueued_in { marked_in } else { Ticket::default() };

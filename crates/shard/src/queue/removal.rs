@@ -79,7 +79,7 @@ impl Queue {
                 return self.doom(at, entry, reason, cx);
             }
             let Some(message) = self.fetch(at, entry, false, cx) else { return };
-            self.depart(message, Some(reason), entry.journalled, cx);
+            self.depart(message, Some(reason), entry, cx);
         }
         self.remove(at, entry, cx);
     }

@@ -7,13 +7,14 @@ use leveret_log::Usage;
 use super::{Context, Queue};
 use crate::death::Reason;
 use crate::index::{Eviction, Lane, Seen, State, Timers};
-use crate::storage::{Storage, Victims, put, take};
+use crate::storage::{Fact, Storage, Victims, put, take};
 use crate::{MessageId, Millis, NEVER, QueueId, Settings};
 
 impl Queue {
     /// Starts serving under these settings, after a declaration or a recovery.
     pub(crate) fn open(&mut self, settings: Arc<Settings>, now: Millis) {
         self.lanes.iter_mut().for_each(|lane| lane.mark.recover(lane.next_seq));
+        self.timers.iter_mut().for_each(|timers| timers.mark.recover(now + 1));
         let is_blank = self.lanes.is_empty() && self.timers.is_none() && self.seen.is_none();
         self.settings = settings;
         self.touch(now);
@@ -42,13 +43,11 @@ impl Queue {
 
     pub(crate) fn tick(&mut self, cx: &mut Context) {
         self.wake = NEVER;
+        self.make_marks_exact(cx.now, cx);
         // Looking at dead letters that the disk has no room for would only rewrite their pages.
         let must_wait = self.settings.dead_letter.is_some() && cx.is_congested();
         for number in (0..self.lanes.len()).rev() {
-            let (queue, lane) = (self.id, &mut self.lanes[number]);
-            if lane.mark.wake() <= cx.now {
-                lane.mark.make_exact(queue, number as u8, cx.now, &mut cx.storage.journal);
-            }
+            let lane = &mut self.lanes[number];
             if lane.wake <= cx.now && !must_wait {
                 for seq in lane.take_due(cx.now, &mut cx.storage) {
                     self.wake_entry(MessageId::new(number as u8, seq), cx);
@@ -61,6 +60,7 @@ impl Queue {
         self.advance(cx);
         let lanes = self.lanes.iter().map(|lane| lane.wake.min(lane.mark.wake()));
         let wake = lanes.chain(self.seen.as_ref().map(|seen| seen.wake())).min().unwrap_or(NEVER);
+        self.wake_by(self.timers.as_ref().map_or(NEVER, |timers| timers.mark.wake()));
         self.wake_by(if must_wait { wake.max(cx.now + 1) } else { wake });
         if !self.is_abandoned(cx.now) {
             self.wake_by(self.abandoned_at());
@@ -75,10 +75,17 @@ impl Queue {
         }
     }
 
-    /// Records exactly what was delivered, for a queue that is about to be quiet.
-    pub(crate) fn make_marks_exact(&mut self, cx: &mut Context) {
+    /// Records exactly what was delivered, for the marks that are idle `by` then.
+    pub(crate) fn make_marks_exact(&mut self, by: Millis, cx: &mut Context) {
+        let (queue, journal) = (self.id, &mut cx.storage.journal);
         for (lane, number) in self.lanes.iter_mut().zip(0..=u8::MAX) {
-            lane.mark.make_exact(self.id, number, cx.now, &mut cx.storage.journal);
+            lane.mark.make_exact(by, cx.now, journal, |below| Fact::Marked {
+                queue,
+                below: MessageId::new(number, below),
+            });
+        }
+        if let Some(timers) = &mut self.timers {
+            timers.mark.make_exact(by, cx.now, journal, |below| Fact::TimersMarked { queue, below });
         }
     }
 

@@ -5,7 +5,7 @@ use std::task::Waker;
 use super::{Routes, Shard};
 use crate::link::ConsumerId;
 use crate::queue::Queue;
-use crate::{Consume, ConsumerSlot, Delivery, Event, LinkId, QueueId, QueueKind, Ticket};
+use crate::{Consume, ConsumerSlot, Delivery, Event, LinkId, NEVER, QueueId, QueueKind, Ticket};
 
 /// The queue has an exclusive consumer, or cannot have one.
 #[derive(Debug)]
@@ -129,7 +129,7 @@ impl Shard {
         self.with(queue, |queue, cx| {
             queue.consumers.remove(id);
             if queue.consumers.len() == 0 {
-                queue.make_marks_exact(cx);
+                queue.make_marks_exact(NEVER, cx);
                 queue.touch(cx.now);
             }
         });

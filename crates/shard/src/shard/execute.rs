@@ -132,11 +132,16 @@ impl Shard {
         self.watch.stirred = stirred;
     }
 
-    fn reroute(&mut self, Departure { message, from, death, journalled }: Departure, routes: &impl Routes) {
+    fn reroute(
+        &mut self,
+        Departure { message, from, death, journalled, gated, returned }: Departure,
+        routes: &impl Routes,
+    ) {
         let mut targets = std::mem::take(&mut self.targets);
         let properties = message.properties();
         let persistent = journalled || properties.is_persistent();
-        let plain = Envelope::plain(persistent, properties.priority);
+        let mut plain = Envelope::plain(persistent, properties.priority);
+        plain.gated = gated;
         if let (Some(reason), Some(to)) = (death, &from.dead_letter) {
             let letter = death::dead_letter(&message, &from.name, reason, to, self.cx.now);
             routes.route(&from.vhost, &to.exchange, &letter, false, &mut targets);
@@ -156,7 +161,7 @@ impl Shard {
                 true => (plain, Origin::DeadLetter),
                 false => (Envelope::read(&properties).unwrap_or(plain), Origin::DelayedExchange),
             };
-            envelope.persistent = persistent;
+            (envelope.persistent, envelope.gated, envelope.returned) = (persistent, gated, returned);
             self.place(message, envelope, origin, &targets);
         }
         targets.clear();

@@ -82,6 +82,9 @@ impl Shard {
                     });
                 }
             }
+            Fact::TimersMarked { queue, below } => {
+                self.recovering(queue).0.timers.get_or_insert_default().mark = Mark::at(below);
+            }
             Fact::Doomed { queue, id, reason } => {
                 let (queue, storage) = self.recovering(queue);
                 let lane = queue.lane(id.lane());

@@ -72,6 +72,11 @@ pub(crate) enum Fact {
         id: MessageId,
         reason: Reason,
     },
+    /// The delayed messages that are due before this may have been delivered.
+    TimersMarked {
+        queue: QueueId,
+        below: Millis,
+    },
 }
 
 struct Append<'a>(&'a mut Vec<u8>);
