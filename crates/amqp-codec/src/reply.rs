@@ -11,13 +11,6 @@ macro_rules! reply_codes {
         }
 
         impl ReplyCode {
-            pub fn from_code(code: u16) -> Option<Self> {
-                match code {
-                    $($code => Some(Self::$variant),)*
-                    _ => None,
-                }
-            }
-
             /// The word with which RabbitMQ starts a reply text, such as `NOT_FOUND`.
             pub fn name(self) -> &'static str {
                 match self {

@@ -47,14 +47,6 @@ impl FileId {
         self.0 >> 2
     }
 
-    pub fn to_bits(self) -> u64 {
-        self.0
-    }
-
-    pub fn from_bits(bits: u64) -> Self {
-        Self(bits)
-    }
-
     pub(crate) fn name(self) -> String {
         format!("{:012}.{}", self.number(), self.kind().extension())
     }

@@ -66,10 +66,6 @@ impl<D: Copy + Ord + Hash> Headers<D> {
     }
 }
 
-pub(crate) fn check(arguments: Table<'_>) -> Result<(), BindingError> {
-    Mode::of(arguments).map(drop)
-}
-
 /// The children of a name's node whose condition `value` meets.
 fn satisfied_by<'a, D>(
     values: &'a Node<D>,

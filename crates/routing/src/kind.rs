@@ -1,8 +1,4 @@
-//! The exchange types, and which bindings each accepts.
-
-use leveret_fields::Table;
-
-use crate::{BindingError, headers};
+//! The exchange types.
 
 /// How an exchange compares a message with its bindings.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -30,15 +26,6 @@ impl ExchangeKind {
             Self::Fanout => "fanout",
             Self::Topic => "topic",
             Self::Headers => "headers",
-        }
-    }
-
-    /// Fails exactly when [`Router::bind`](crate::Router::bind) would, so that a binding can be refused
-    /// before it is recorded.
-    pub fn check_binding(self, _key: &[u8], arguments: Table<'_>) -> Result<(), BindingError> {
-        match self {
-            Self::Direct | Self::Fanout | Self::Topic => Ok(()),
-            Self::Headers => headers::check(arguments),
         }
     }
 }

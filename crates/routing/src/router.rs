@@ -50,7 +50,7 @@ impl<D: Copy + Ord + Hash> Router<D> {
         }
     }
 
-    /// Adds a binding, or changes nothing if [`ExchangeKind::check_binding`] refuses it.
+    /// Adds a binding, or changes nothing if its arguments are invalid.
     pub fn bind(&mut self, destination: D, key: &[u8], arguments: Table<'_>) -> Result<(), BindingError> {
         match &mut self.index {
             Index::Direct(direct) => direct.bind(destination, key),

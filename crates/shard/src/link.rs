@@ -198,11 +198,13 @@ impl Links {
         }
     }
 
+    /// Of those that wait for one batch, the last to ask is woken first. That is its publisher, who cannot go on
+    /// until then, rather than the consumers of what was published.
     #[inline]
     pub(crate) fn await_commit(&mut self, id: LinkId, ticket: Ticket) {
         if ticket > self.link(id).awaited {
             self.link(id).awaited = ticket;
-            self.waiters.insert(self.waiters.partition_point(|&(other, _)| other <= ticket), (ticket, id));
+            self.waiters.insert(self.waiters.partition_point(|&(other, _)| other < ticket), (ticket, id));
         }
     }
 

@@ -83,7 +83,5 @@ fn only_a_headers_exchange_refuses_a_bad_x_match() {
 
         assert_eq!(error.to_string(), format!("Invalid x-match field {text}"));
         assert!(router.is_empty());
-        assert_eq!(ExchangeKind::Headers.check_binding(b"", arguments.as_table()), Err(error));
-        assert_eq!(ExchangeKind::Topic.check_binding(b"", arguments.as_table()), Ok(()));
     }
 }

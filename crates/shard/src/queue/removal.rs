@@ -1,11 +1,11 @@
 //! How messages leave a queue or come back to it: settling, retries, dead-lettering, overflow and purging.
 
-use super::{Context, Queue};
+use super::{Context, Departure, Queue};
 use crate::death::Reason;
 use crate::envelope::after;
 use crate::index::{At, Entry, State};
 use crate::storage::Fact;
-use crate::{MessageId, Outcome, Overflow, QueueKind};
+use crate::{Message, MessageId, Outcome, Overflow, QueueKind};
 
 impl Queue {
     /// Returns whether that recorded anything. `advance` must follow.
@@ -82,6 +82,13 @@ impl Queue {
             self.depart(message, Some(reason), entry, cx);
         }
         self.remove(at, entry, cx);
+    }
+
+    pub(super) fn depart(&self, message: Message, death: Option<Reason>, entry: &Entry, cx: &mut Context) {
+        cx.departing_bytes += message.0.len();
+        let (from, Entry { journalled, gated, returned, .. }) = (self.settings.clone(), *entry);
+        let (gated, returned) = if death.is_some() { (true, false) } else { (gated, returned) };
+        cx.departures.push_back(Departure { message, from, death, journalled, gated, returned });
     }
 
     /// Puts off a dead letter. It is made to expire, so that after a restart it dies instead of being delivered.
