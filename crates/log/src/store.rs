@@ -3,7 +3,7 @@
 //! An append only assigns the place and cannot fail; `flush` does the writing, on another thread. Until then
 //! reads are served from memory.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::io::IoSlice;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -35,7 +35,8 @@ impl Head {
 struct State {
     pack: Head,
     scratch: Head,
-    unwritten: VecDeque<(Place, Bytes)>,
+    /// By file and offset.
+    unwritten: BTreeMap<(FileId, u32), Bytes>,
     unsynced: Vec<(FileId, File)>,
     open: HashMap<FileId, File>,
 }
@@ -70,7 +71,7 @@ impl Store {
         let state = State {
             pack: Head { file: FileId::new(FileKind::Pack, last_pack + 1), size: 0 },
             scratch: Head { file: FileId::new(FileKind::Scratch, 1), size: 0 },
-            unwritten: VecDeque::new(),
+            unwritten: BTreeMap::new(),
             unsynced: Vec::new(),
             open: HashMap::default(),
         };
@@ -89,7 +90,7 @@ impl Store {
             place = Place { file: head.file, offset: head.size, len: bytes.len() as u32 };
             head.size = place.end();
             self.unwritten_bytes.fetch_add(bytes.len(), Relaxed);
-            state.unwritten.push_back((place, bytes));
+            state.unwritten.insert((place.file, place.offset), bytes);
         }
         *state.head(kind) = head;
         place
@@ -114,14 +115,15 @@ impl Store {
         let mut bytes = vec![0; place.len as usize];
         let mut written_end = place.end();
         if place.file.kind() != FileKind::Segment {
-            for (part, data) in self.state.lock().unwritten.iter().filter(|(part, _)| part.file == place.file)
+            let state = self.state.lock();
+            let parts = state.unwritten.range((place.file, 0)..(place.file, place.end())).rev();
+            for (&(_, offset), data) in
+                parts.take_while(|((_, offset), data)| offset + data.len() as u32 > place.offset)
             {
-                let (from, to) = (part.offset.max(place.offset), part.end().min(place.end()));
-                if from < to {
-                    let source = &data[(from - part.offset) as usize..(to - part.offset) as usize];
-                    bytes[(from - place.offset) as usize..][..source.len()].copy_from_slice(source);
-                    written_end = written_end.min(from);
-                }
+                let (from, to) = (offset.max(place.offset), (offset + data.len() as u32).min(place.end()));
+                let source = &data[(from - offset) as usize..(to - offset) as usize];
+                bytes[(from - place.offset) as usize..][..source.len()].copy_from_slice(source);
+                written_end = from;
             }
         }
         if written_end > place.offset {
@@ -164,8 +166,14 @@ impl Store {
 
     /// Writes what was appended before the call. One thread at a time may do this; after a shortage it may try again.
     pub fn flush(&self) -> Result<(), LogError> {
-        let mut work: Vec<_> = self.state.lock().unwritten.iter().cloned().collect();
-        work.sort_by_key(|(place, _)| place.file);
+        let place = |(file, offset), bytes: &Bytes| Place { file, offset, len: bytes.len() as u32 };
+        let work: Vec<_> = self
+            .state
+            .lock()
+            .unwritten
+            .iter()
+            .map(|(&at, bytes)| (place(at, bytes), bytes.clone()))
+            .collect();
         for run in work.chunk_by(|(a, _), (b, _)| a.file == b.file) {
             let (first, end) = (run[0].0, run[run.len() - 1].0.end());
             let file = self.file(first.file, true)?;
@@ -173,7 +181,7 @@ impl Store {
             file.write_all_at(&mut parts, first.offset.into())?;
 
             let mut state = self.state.lock();
-            state.unwritten.retain(|(place, _)| place.file != first.file || place.offset >= end);
+            state.unwritten.retain(|&(file, offset), _| file != first.file || offset >= end);
             self.unwritten_bytes.fetch_sub((end - first.offset) as usize, Relaxed);
             if first.file.kind() == FileKind::Pack && state.unsynced.iter().all(|(id, _)| *id != first.file) {
                 state.unsynced.push((first.file, file));

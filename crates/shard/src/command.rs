@@ -18,8 +18,12 @@ pub enum Outcome {
     Rejected,
     /// Requeue it: the consumer gave it back.
     Returned,
-    /// Requeue it: the consumer failed on it, took too long or went away.
+    /// Requeue it: the consumer failed on it or went away.
     Failed,
+    /// Requeue it as failed, and prefer other consumers until this one settles something.
+    TimedOut,
+    /// The consumer has settled a delivery that had timed out. That shows only that it is alive.
+    Late,
     /// Requeue it and count no attempt: the consumer is not to blame.
     Released,
 }

@@ -17,8 +17,8 @@ pub const MAX_TTL_MILLIS: u64 = 315_360_000_000;
 pub enum InvalidMessage {
     #[error("invalid expiration '{value}': {problem}")]
     Expiration { value: String, problem: String },
-    #[error("invalid message: {{unacceptable_type_in_header,\"{header}\",{found}}}")]
-    HeaderType { header: String, found: &'static str },
+    #[error("invalid message: {{unacceptable_type_in_header,\"{header}\",{found}}}, expected {expected}")]
+    HeaderType { header: String, found: &'static str, expected: &'static str },
     #[error("invalid message: {{value_negative_in_header,\"{header}\",{value}}}")]
     NegativeHeader { header: String, value: i64 },
 }
@@ -58,13 +58,15 @@ impl Envelope {
         for (key, value) in headers {
             match key {
                 b"CC" | b"BCC" => {
-                    value.as_array().ok_or_else(|| wrong_type(key, value))?;
+                    value.as_array().ok_or_else(|| wrong_type(key, value, "an array"))?;
                     flags |= HAS_COPIES | if key == b"BCC" { HAS_BCC } else { 0 };
                 }
                 b"x-deliver-after" => deliver_after = non_negative(key, value)?,
                 b"x-deliver-at" => deliver_at = non_negative(key, value)?,
                 _ if key == DEDUPLICATION_HEADER.as_bytes() => match value {
-                    Value::Table(_) | Value::Array(_) => return Err(wrong_type(key, value)),
+                    Value::Table(_) | Value::Array(_) => {
+                        return Err(wrong_type(key, value, "a single value"));
+                    }
                     _ => {}
                 },
                 _ => {}
@@ -96,7 +98,10 @@ impl Envelope {
             Value::Text(_) => value.as_str().and_then(|text| text.parse().ok()),
             _ => value.as_i64(),
         };
-        Ok(millis.ok_or_else(|| wrong_type(DELAY_HEADER.as_bytes(), value))?.max(0).cast_unsigned())
+        Ok(millis
+            .ok_or_else(|| wrong_type(DELAY_HEADER.as_bytes(), value, "a number of milliseconds"))?
+            .max(0)
+            .cast_unsigned())
     }
 }
 
@@ -115,12 +120,16 @@ pub fn fingerprint(headers: Table<'_>, name: &[u8]) -> Option<u128> {
     })
 }
 
-fn wrong_type(header: &[u8], value: Value<'_>) -> InvalidMessage {
-    InvalidMessage::HeaderType { header: String::from_utf8_lossy(header).into(), found: value.type_name() }
+fn wrong_type(header: &[u8], value: Value<'_>, expected: &'static str) -> InvalidMessage {
+    InvalidMessage::HeaderType {
+        header: String::from_utf8_lossy(header).into(),
+        found: value.type_name(),
+        expected,
+    }
 }
 
 fn non_negative(header: &[u8], value: Value<'_>) -> Result<u64, InvalidMessage> {
-    let value = value.as_i64().ok_or_else(|| wrong_type(header, value))?;
+    let value = value.as_i64().ok_or_else(|| wrong_type(header, value, "an integer of milliseconds"))?;
     let negative =
         |_| InvalidMessage::NegativeHeader { header: String::from_utf8_lossy(header).into(), value };
     value.try_into().map_err(negative)

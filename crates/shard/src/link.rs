@@ -26,6 +26,8 @@ pub(crate) struct Consumer {
     pub(crate) unacked: u32,
     /// Whether it is in its queue's rotation.
     pub(crate) listed: bool,
+    /// Whether the last that was heard of it is that a delivery timed out.
+    pub(crate) overdue: bool,
     /// The next offset, for a stream.
     pub(crate) cursor: u64,
     starved: bool,

@@ -42,7 +42,7 @@ pub struct Retry {
 impl Retry {
     /// The wait after a message's `attempt`th delivery ended in `outcome`.
     pub(crate) fn wait_millis(&self, outcome: Outcome, attempt: u32) -> u64 {
-        if !(if outcome == Outcome::Failed { self.when_failed } else { self.when_returned }) {
+        if !(if outcome == Outcome::Returned { self.when_returned } else { self.when_failed }) {
             return 0;
         }
         let scale = self.factor.map_or(attempt.into(), |factor| factor.powf(f64::from(attempt) - 1.0));
@@ -74,7 +74,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Whether it journals every message, and delivers only what is committed.
+    /// Whether it delivers only what is committed.
     pub(crate) fn is_strict(&self) -> bool {
         matches!(self.kind, QueueKind::Quorum | QueueKind::Stream)
     }

@@ -17,7 +17,11 @@ impl Arguments<'_> {
         if kind != QueueKind::Stream {
             self.forbid(OFFSET, "only streams support it")?;
         }
-        Ok(match self.table.get(OFFSET) {
+        let offset = self
+            .table
+            .get(OFFSET)
+            .map(|value| if let Value::Bytes(text) = value { Value::Text(text) } else { value });
+        Ok(match offset {
             None | Some(Value::Text(b"next")) => StreamStart::Next,
             Some(Value::Text(b"first")) => StreamStart::First,
             Some(Value::Text(b"last")) => StreamStart::Last,

@@ -14,6 +14,8 @@ const KINDS: [(&str, QueueKind); 4] = [
     ("stream", QueueKind::Stream),
     ("undefined", QueueKind::Classic),
 ];
+/// As in RabbitMQ, a repeated declaration need not agree on this one.
+const CONSUMER_TIMEOUT: &str = "x-consumer-timeout";
 const QUORUM_DELIVERY_LIMIT: u32 = 20;
 
 /// These concern messages that leave when they are consumed, which a stream's never do.
@@ -30,7 +32,6 @@ const NOT_FOR_STREAMS: &[&str] = &[
     "x-delayed-retry-max",
     "x-delayed-retry-factor",
     "x-group-header",
-    "x-consumer-timeout",
 ];
 const FOR_ALL: &[&str] = &[
     "x-expires",
@@ -62,7 +63,10 @@ impl Arguments<'_> {
     pub(crate) fn queue_settings(&self, vhost: &Name, queue: &QueueDefinition) -> Result<Settings, Error> {
         let kind = self.choice(TYPE, &KINDS)?.unwrap_or_default();
         if kind == QueueKind::Stream {
-            NOT_FOR_STREAMS.iter().try_for_each(|key| self.forbid(key, "streams do not support it"))?;
+            NOT_FOR_STREAMS
+                .iter()
+                .chain(&[CONSUMER_TIMEOUT])
+                .try_for_each(|key| self.forbid(key, "streams do not support it"))?;
         } else {
             self.forbid("x-max-age", "only streams support it; use x-message-ttl")?;
         }
@@ -138,7 +142,7 @@ impl Arguments<'_> {
     }
 
     pub(crate) fn consumer_timeout(&self) -> Result<Option<u64>, Error> {
-        self.millis("x-consumer-timeout", 1)
+        self.millis(CONSUMER_TIMEOUT, 1)
     }
 
     fn deduplication(&self) -> Result<Option<u64>, Error> {

@@ -20,7 +20,7 @@ struct Line {
     settle: Settle,
     deadline: Millis,
     state: State,
-    /// It timed out and went back to its queue, so settling it does nothing.
+    /// It timed out and went back to its queue.
     lapsed: bool,
 }
 
@@ -75,9 +75,7 @@ impl Ledger {
         let line = &mut self.lines[index];
         line.state = State::Closed;
         self.closed += 1;
-        if !line.lapsed {
-            emit(Settle { outcome, ..line.settle });
-        }
+        emit(Settle { outcome: if line.lapsed { Outcome::Late } else { outcome }, ..line.settle });
     }
 
     #[inline]
@@ -145,7 +143,7 @@ impl Ledger {
         for line in self.lines.iter_mut().filter(|line| line.state != State::Closed && !line.lapsed) {
             if line.deadline <= now {
                 line.lapsed = true;
-                emit(Settle { outcome: Outcome::Failed, ..line.settle });
+                emit(Settle { outcome: Outcome::TimedOut, ..line.settle });
             } else {
                 next = next.min(line.deadline);
             }

@@ -35,12 +35,8 @@ impl Session {
         if now < self.next_timeout {
             return;
         }
-        let deadlines = self.channels.iter_mut().map(|(_, channel)| {
-            channel.ledger.time_out(now, |settle| {
-                self.subscriptions.settled(settle.consumer);
-                self.commands.settle(settle);
-            })
-        });
+        let ledgers = self.channels.iter_mut().map(|(_, channel)| &mut channel.ledger);
+        let deadlines = ledgers.map(|ledger| ledger.time_out(now, |settle| self.commands.settle(settle)));
         self.next_timeout = deadlines.min().unwrap_or(NEVER);
     }
 }

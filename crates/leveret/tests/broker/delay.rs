@@ -79,3 +79,19 @@ async fn delays_survive_a_crash_and_end_once() {
     client.consume("due", 0).await;
     assert_eq!(client.take().await.text(), "last");
 }
+
+#[tokio::test]
+async fn a_durable_exchange_keeps_a_transient_message_for_a_quorum_queue() {
+    let mut broker = Broker::start();
+    let mut client = broker.connect().await;
+    declare_delayed_exchange(&mut client).await;
+    client.declare("safe", &[("x-queue-type", text("quorum"))]).await;
+    client.bind("safe", "later", "safe", &[]).await;
+    client.publish_to("later", "safe", transient("kept").header("x-delay", Value::I64(500))).await;
+
+    broker.kill_and_restart();
+
+    let mut client = broker.connect().await;
+    client.consume("safe", 1).await;
+    assert_eq!(client.take().await.text(), "kept");
+}

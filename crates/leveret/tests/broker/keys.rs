@@ -102,3 +102,16 @@ async fn an_identity_is_forgotten_after_its_window() {
     .await;
     assert!(start.elapsed() >= Duration::from_millis(200));
 }
+
+#[tokio::test]
+async fn the_window_never_outlives_a_transient_message_that_it_vouches_for() {
+    let mut broker = Broker::start();
+    let mut client = broker.connect().await;
+    declare_deduplicating(&mut client, HOUR_MILLIS).await;
+    let first = transient("first").header("x-deduplication-header", text("a"));
+    client.publish_all("once", [first, identified("again", "a")]).await;
+
+    broker.kill_and_restart();
+
+    assert_eq!(broker.connect().await.drain("once").await, ["first"]);
+}

@@ -153,3 +153,23 @@ async fn a_consumer_may_set_its_own_timeout() {
     assert!(!client.receive().await.redelivered);
     assert!(client.receive().await.redelivered);
 }
+
+#[tokio::test]
+async fn a_hung_consumer_is_passed_over_until_it_answers() {
+    let broker = Broker::start();
+    let (mut hung, mut healthy) = (broker.connect().await, broker.connect().await);
+    hung.declare("jobs", &[("x-delivery-limit", Value::I32(1))]).await;
+    let favourite = [("x-priority", Value::I32(9)), ("x-consumer-timeout", Value::I32(50))];
+    hung.try_consume("jobs", 1, &favourite).await.unwrap();
+    healthy.consume("jobs", 1).await;
+    healthy.publish("jobs", persistent("a")).await;
+    let overdue = hung.receive().await;
+
+    assert_eq!(healthy.take().await.text(), "a");
+    healthy.publish_all("jobs", ["b", "c"].map(persistent)).await;
+    assert_eq!(healthy.take_texts(2).await, ["b", "c"]);
+
+    hung.ack(&overdue);
+    hung.publish("jobs", persistent("d")).await;
+    assert_eq!(hung.receive().await.text(), "d");
+}

@@ -35,8 +35,10 @@ pub(crate) enum Verdict {
 }
 
 impl Queue {
+    /// A delayed-message exchange keeps everything, since a message may be on its way to a quorum queue.
+    #[inline]
     pub(crate) fn journals(&self, persistent: bool) -> bool {
-        self.id.is_durable() && (persistent || self.settings.is_strict())
+        self.id.is_durable() && (persistent || self.settings.kind != QueueKind::Classic)
     }
 
     /// `advance` must follow.
@@ -44,7 +46,6 @@ impl Queue {
     pub(crate) fn offer(&mut self, arrival: &mut Arrival, cx: &mut Context) -> Verdict {
         let Arrival { body, body_bytes, envelope, origin, .. } = *arrival;
         let settings = &*self.settings;
-        let journalled = self.journals(envelope.persistent);
         let ttl = envelope.ttl.unwrap_or(NEVER).min(settings.ttl_millis.unwrap_or(NEVER));
         let mut entry = Entry {
             body: Some(body),
@@ -55,8 +56,6 @@ impl Queue {
                 ttl
             },
             lane: settings.lane(envelope.priority),
-            journalled,
-            gated: journalled && (settings.is_strict() || origin == Origin::Transaction || envelope.gated),
             returned: envelope.returned,
             ..Entry::default()
         };
@@ -68,6 +67,10 @@ impl Queue {
         {
             seen = self.read_headers(cx.storage.bodies.get(body), origin, cx.now, &mut entry, &mut due);
         }
+        // The window outlives a restart, so the messages that it vouches for must too.
+        let journalled = self.journals(envelope.persistent || seen.is_some());
+        entry.journalled = journalled;
+        entry.gated = journalled && (settings.is_strict() || origin == Origin::Transaction || envelope.gated);
         if let Some((fingerprint, _)) = seen
             && self.seen.get_or_insert_default().contains(fingerprint, cx.now)
         {

@@ -11,14 +11,14 @@ impl Queue {
     /// Returns whether that recorded anything. `advance` must follow.
     #[inline]
     pub(crate) fn settle(&mut self, id: MessageId, outcome: Outcome, cx: &mut Context) -> bool {
-        if self.settings.kind == QueueKind::Stream {
+        if self.settings.kind == QueueKind::Stream || outcome == Outcome::Late {
             return false;
         }
         let Some((at, entry)) = self.find(id, &mut cx.storage) else { return false };
         match outcome {
             Outcome::Accepted => self.remove(at, &entry, cx),
             Outcome::Rejected => self.kill(at, &entry, Reason::Rejected, cx),
-            Outcome::Returned | Outcome::Failed | Outcome::Released => self.requeue(at, entry, outcome, cx),
+            _ => self.requeue(at, entry, outcome, cx),
         }
         entry.journalled
     }

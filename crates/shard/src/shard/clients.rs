@@ -102,6 +102,8 @@ impl Shard {
         let id = ConsumerId { link, slot };
         let added = self.with(queue, |queue, cx| {
             let single_active = queue.settings.single_active_consumer;
+            // RabbitMQ refuses the combination in a classic queue only.
+            options.exclusive &= !single_active || queue.settings.kind == QueueKind::Classic;
             if queue.consumers.exclusive
                 || (options.exclusive && (queue.consumers.len() > 0 || single_active))
             {
@@ -127,7 +129,7 @@ impl Shard {
         let Some(queue) = self.cx.links.consumer(id).queue.take() else { return };
         self.consumer_count -= 1;
         self.with(queue, |queue, cx| {
-            queue.consumers.remove(id);
+            queue.consumers.remove(id, &mut cx.links);
             if queue.consumers.len() == 0 {
                 queue.make_marks_exact(NEVER, cx);
                 queue.touch(cx.now);

@@ -5,7 +5,7 @@ use crate::command::{Command, Publish};
 use crate::link::ConsumerId;
 use crate::queue::{Arrival, Departure, Origin, Verdict};
 use crate::storage::Stored;
-use crate::{Commands, Envelope, Event, LinkId, Message, QueueId, QueueKind, Settle, Ticket, death};
+use crate::{Commands, Envelope, Event, LinkId, Message, Outcome, QueueId, QueueKind, Settle, Ticket, death};
 
 /// The batches that commands wait for; the default where they recorded nothing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,9 +63,13 @@ impl Shard {
     #[inline]
     fn settle(&mut self, link: LinkId, settle: Settle) -> bool {
         let consumer = settle.consumer.map(|slot| ConsumerId { link, slot });
-        consumer.into_iter().for_each(|consumer| self.cx.links.settle(consumer));
+        if let Some(consumer) = consumer.filter(|_| settle.outcome != Outcome::Late) {
+            self.cx.links.settle(consumer);
+        }
         let recorded = self.with(settle.queue, |queue, cx| {
-            consumer.into_iter().for_each(|consumer| queue.consumers.relist(consumer, &mut cx.links));
+            if let Some(consumer) = consumer {
+                queue.consumers.heard_from(consumer, settle.outcome == Outcome::TimedOut, &mut cx.links);
+            }
             queue.settle(settle.message, settle.outcome, cx)
         });
         recorded.unwrap_or(false)
@@ -161,7 +165,7 @@ impl Shard {
                 true => (plain, Origin::DeadLetter),
                 false => (Envelope::read(&properties).unwrap_or(plain), Origin::DelayedExchange),
             };
-            (envelope.persistent, envelope.gated, envelope.returned) = (persistent, gated, returned);
+            (envelope.gated, envelope.returned) = (gated, returned);
             self.place(message, envelope, origin, &targets);
         }
         targets.clear();

@@ -14,12 +14,14 @@ pub struct Compaction {
 }
 
 impl Shard {
-    /// Each consumer needs about one page and some read-ahead, whatever its backlog.
+    /// Whatever their backlogs, a queue that is being filled needs a part of a page, and a consumer needs a whole
+    /// one and some read-ahead. With less, each message would cost a page's writing and reading.
     fn cache_budget(&self) -> usize {
+        const MAX_QUEUES: usize = 32_768;
         const MAX_CONSUMERS: usize = 2048;
-        let limits = self.cx.storage.limits;
-        limits.cache_bytes
-            + limits.page_entries * 160 * self.consumer_count.min(self.watch.warm.len()).min(MAX_CONSUMERS)
+        let (limits, queues) = (self.cx.storage.limits, self.watch.warm.len());
+        let consumers = self.consumer_count.min(queues).min(MAX_CONSUMERS);
+        limits.cache_bytes + limits.page_entries * (20 * queues.min(MAX_QUEUES) + 160 * consumers)
     }
 
     pub(super) fn limit_cache(&mut self) {

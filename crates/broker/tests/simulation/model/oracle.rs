@@ -54,6 +54,12 @@ pub(super) struct Promise {
     pub(super) atomic: bool,
 }
 
+impl Post {
+    fn is_persistent_in(&self, family: &Family) -> bool {
+        self.letter.persistent || (family.deduplication.is_some() && self.fingerprint.is_some())
+    }
+}
+
 /// How long a fingerprint surely counts, how long it may, and the message that brought it.
 #[derive(Default)]
 struct Window {
@@ -118,7 +124,7 @@ impl Oracle {
     /// Whether a confirm means that it is on disk.
     fn is_journalled(&self, id: CopyId) -> bool {
         let (family, post) = (&self.families[id.0], &self.copies[&id].post);
-        family.durable && (post.letter.persistent || (family.quorum && !post.via_delayed_exchange))
+        family.durable && (post.is_persistent_in(family) || family.quorum)
     }
 
     pub(super) fn keep(&mut self, promise: &Promise) {
@@ -200,7 +206,13 @@ impl Oracle {
         for (id, copy) in &mut self.copies {
             let family = &self.families[id.0];
             copy.fate = match copy.fate {
-                _ if !family.durable || !(copy.post.letter.persistent || family.quorum) => Fate::Gone,
+                _ if !family.durable
+                    || !(copy.post.is_persistent_in(family)
+                        || family.quorum
+                        || copy.post.via_delayed_exchange) =>
+                {
+                    Fate::Gone
+                }
                 Fate::Gone => Fate::Gone,
                 Fate::Owed if copy.safe => Fate::Owed,
                 _ => Fate::Unknown,
@@ -224,7 +236,8 @@ impl Oracle {
             }
         }
         for id in survivors {
-            (self.copy(id).fate, self.copy(id).safe) = (Fate::Owed, true);
+            // A transient one may have survived in the delayed-message exchange, which it has now left.
+            (self.copy(id).fate, self.copy(id).safe) = (Fate::Owed, self.is_journalled(id));
         }
     }
 
