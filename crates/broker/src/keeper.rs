@@ -191,6 +191,7 @@ impl Keeper {
         let short = self.core.pressure.is_short(Shortage::Disk);
         self.unfinished |= !quiet || self.files.collector.is_watching();
         if quiet || short {
+            self.turn(|shard| shard.trim(quiet && !short));
             self.tidy(&checkpoint)?;
         }
         if !self.core.is_stopping() {
@@ -203,7 +204,6 @@ impl Keeper {
     fn tidy(&mut self, Checkpoint { position, usage, .. }: &Checkpoint) -> Result<(), LogError> {
         self.files.collector.release_spares()?;
         self.core.names.write().catalog.trim();
-        self.turn(Shard::trim);
         let min_bytes = self.options.file_bytes / 16;
         let is_wasteful =
             |(file, size): (FileId, u32)| size > min_bytes && usage.live_bytes(file) <= u64::from(size) / 2;

@@ -70,7 +70,11 @@ impl Queue {
         // The window outlives a restart, so the messages that it vouches for must too.
         let journalled = self.journals(envelope.persistent || seen.is_some());
         entry.journalled = journalled;
-        entry.gated = journalled && (settings.is_strict() || origin == Origin::Transaction || envelope.gated);
+        entry.gated =
+            envelope.gated || (journalled && (settings.is_strict() || origin == Origin::Transaction));
+        if envelope.gated && !journalled {
+            self.gate = cx.storage.journal.latest_ticket();
+        }
         if let Some((fingerprint, _)) = seen
             && self.seen.get_or_insert_default().contains(fingerprint, cx.now)
         {

@@ -36,6 +36,8 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn direct_consumer(&mut self, envelope: &Envelope, cx: &mut Context) -> Option<ConsumerId> {
         if !self.settings.is_plain()
+            || envelope.gated
+            || envelope.returned
             || self.journals(envelope.persistent)
             || envelope.due(cx.now) > cx.now
             || self.has_ready()
@@ -111,7 +113,8 @@ impl Queue {
         no_ack: bool,
         cx: &mut Context,
     ) -> Delivery {
-        let gate = if entry.journalled { self.gate_delivery(entry, cx) } else { Ticket::default() };
+        let gate =
+            if entry.journalled || entry.gated { self.gate_delivery(entry, cx) } else { Ticket::default() };
         if self.settings.has_fair_priorities() {
             self.streak = if entry.lane == 0 { 0 } else { self.streak.saturating_add(1) };
         }
@@ -129,6 +132,10 @@ impl Queue {
     #[inline]
     fn gate_delivery(&mut self, entry: &Entry, cx: &mut Context) -> Ticket {
         let (queue, journal) = (self.id, &mut cx.storage.journal);
+        if !entry.journalled {
+            journal.hurry(self.gate);
+            return self.gate;
+        }
         let enqueued_in = journal.ticket_of(entry.stored.place);
         let fact = |below| Fact::Marked { queue, below: MessageId::new(entry.lane, below) };
         let mark = &mut self.lane(entry.lane).mark;

@@ -87,7 +87,7 @@ impl Queue {
     pub(super) fn depart(&self, message: Message, death: Option<Reason>, entry: &Entry, cx: &mut Context) {
         cx.departing_bytes += message.0.len();
         let (from, Entry { journalled, gated, returned, .. }) = (self.settings.clone(), *entry);
-        let (gated, returned) = if death.is_some() { (true, false) } else { (gated, returned) };
+        let (gated, returned) = if death.is_some() { (journalled, false) } else { (gated, returned) };
         cx.departures.push_back(Departure { message, from, death, journalled, gated, returned });
     }
 

@@ -28,6 +28,10 @@ impl Shard {
         let budget = self.cache_budget();
         let share = budget / 4 / self.consumer_count.min(self.watch.warm.len()).max(1);
         self.cx.storage.read_ahead_bytes = share.min(256 << 10) as u32;
+        self.fit_cache(budget);
+    }
+
+    fn fit_cache(&mut self, budget: usize) {
         if self.cx.storage.cached_bytes() > budget {
             for level in [Eviction::Cold, Eviction::Bodies, Eviction::Everything] {
                 if self.cx.storage.cached_bytes() > budget / 2 {
@@ -46,9 +50,13 @@ impl Shard {
         });
     }
 
-    /// Gives back the memory that idle queues keep for their next message.
-    pub fn trim(&mut self) {
+    /// Gives back the memory that idle queues keep for their next message. If nothing has been written for a while, the
+    /// allowances for busy queues go too.
+    pub fn trim(&mut self, is_idle: bool) {
         self.evict(Eviction::Trim);
+        if is_idle {
+            self.fit_cache(self.cx.storage.limits.cache_bytes);
+        }
         self.cx.storage.bodies.trim();
         self.cx.departures.shrink_to_fit();
         self.queues.shrink_to(2 * self.queues.len());
