@@ -1,21 +1,20 @@
 //! Opens a data directory, and hands out sessions and the workers that must run beside them.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
 
-use leveret_journal::{JournalError, Opened, Recovery, Submitter, Writer};
+use leveret_journal::{JournalError, Submitter, Writer};
+use leveret_log::LogError;
 use leveret_log::disk::Dir;
-use leveret_log::{Collector, LogError, Reserve, Store};
-use leveret_shard::{Limits, Millis, Restored, Shard};
+use leveret_shard::{Limits, Millis};
 use parking_lot::{Mutex, RwLock};
 
-use crate::catalog::{Catalog, Fact};
-use crate::core::{Core, Names, Queues};
-use crate::keeper::Files;
+use crate::catalog::Fact;
+use crate::core::{Core, Queues};
+use crate::recovery::{Recovered, recover};
 use crate::{Error, Keeper, Session, Shortage, User, access};
 
 pub struct Options {
@@ -68,41 +67,6 @@ impl Consensus {
     }
 }
 
-fn recover_catalog(
-    dir: &Dir,
-    file_bytes: u32,
-    reserve: Arc<Reserve>,
-) -> Result<(Catalog, usize, Opened), LogError> {
-    let mut recovery = Recovery::begin(dir.clone())?;
-    let mut catalog = recovery.restore(|bytes| {
-        let mut catalog = Catalog::default();
-        catalog.replay(bytes).map(|()| catalog)
-    })?;
-    let mut replayed_bytes = 0;
-    let opened = recovery.replay(file_bytes, reserve, |record| {
-        replayed_bytes += record.payload.len();
-        catalog
-            .replay(&record.payload)
-            .ok_or_else(|| dir.damaged_at(record.place, "a batch cannot be applied"))
-    })?;
-    Ok((catalog, replayed_bytes, opened))
-}
-
-/// Gives the shard's queues their settings, and drops those that the catalog has deleted.
-fn reconcile(shard: &mut Shard, catalog: &Catalog, catalog_dir: &Dir) -> Result<(), LogError> {
-    let wanted: BTreeMap<_, _> = catalog.all_queues().collect();
-    for id in shard.queue_ids().into_iter().filter(|id| !wanted.contains_key(id)) {
-        // The shard is never ahead of the catalog, so the catalog has lost something. Nothing is deleted for that.
-        if id.number() >= catalog.next_queue_id(true).number() {
-            return Err(catalog_dir.damaged("", 0, "it does not know a queue that the shard holds"));
-        }
-        shard.delete_queue(id);
-    }
-    // In the order of their ids, so that the same files always give the same broker.
-    wanted.into_iter().for_each(|(id, settings)| shard.open_queue(id, settings));
-    Ok(())
-}
-
 impl Broker {
     /// Recovers what `dir` holds. The caller must have it to itself. `clock` tells Unix time.
     pub fn open(
@@ -110,26 +74,14 @@ impl Broker {
         options: Options,
         clock: impl Fn() -> Millis + Send + Sync + 'static,
     ) -> Result<(Self, Workers), LogError> {
-        let reserve = Arc::new(Reserve::new(dir.clone(), 2 * u64::from(options.file_bytes))?);
-        let (catalog_dir, shard_dir) = (dir.subdir("catalog")?, dir.subdir("shard-0")?);
-        let (catalog, unsaved_bytes, names) =
-            recover_catalog(&catalog_dir, options.file_bytes / 16, reserve.clone())?;
-
-        let mut recovery = Recovery::begin(shard_dir.clone())?;
-        let restored = recovery.restore(Restored::decode)?;
-        let store = Arc::new(Store::open(shard_dir, options.file_bytes, restored.last_pack)?);
-        let mut shard = Shard::restore(restored, store.clone(), options.limits);
-        let queues = recovery.replay(options.file_bytes, reserve.clone(), |record| shard.replay(record))?;
-        shard.lead(queues.batch);
-        shard.begin(clock());
-        reconcile(&mut shard, &catalog, &catalog_dir)?;
-
-        let shard_submitter = queues.submitter.follow(&names.journal);
+        let Recovered { names, shard, journals, submitters, writers, files } =
+            recover(dir, &options, clock())?;
+        let ([catalog_journal, shard_journal], [catalog, shard_submitter]) = (journals, submitters);
         let core = Arc::new(Core {
-            names: RwLock::new(Names { catalog, batch: names.batch, unsaved_bytes }),
+            names: RwLock::new(names),
             queues: Mutex::new(Queues { shard, armed: 0, nudged_at_bytes: 0, turns: 0 }),
-            catalog_journal: names.journal,
-            shard_journal: queues.journal,
+            catalog_journal,
+            shard_journal,
             catalog_waiters: Mutex::default(),
             clock: Box::new(clock),
             timer: Default::default(),
@@ -147,17 +99,10 @@ impl Broker {
             }
         });
 
-        let catalog_store = Arc::new(Store::open(catalog_dir, options.file_bytes / 16, 0)?);
-        let collector = Collector::new(store.clone(), queues.spares);
-        let catalog_collector = Collector::new(catalog_store.clone(), names.spares);
-        let mut keeper = Keeper::new(
-            core.clone(),
-            Files { dir, store, reserve, collector, catalog_store, catalog_collector },
-            options,
-        );
+        let mut keeper = Keeper::new(core.clone(), files, options);
         keeper.measure()?;
-        let consensus = Consensus { core: core.clone(), catalog: names.submitter, shard: shard_submitter };
-        Ok((Self(core), Workers { writers: [names.writer, queues.writer], keeper, consensus }))
+        let consensus = Consensus { core: core.clone(), catalog, shard: shard_submitter };
+        Ok((Self(core), Workers { writers, keeper, consensus }))
     }
 
     /// The error is for the log; a client must not learn which part was wrong.

@@ -13,6 +13,7 @@ mod error;
 mod keeper;
 mod name;
 mod pressure;
+mod recovery;
 mod session;
 
 pub use access::User;
