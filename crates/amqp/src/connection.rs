@@ -10,8 +10,8 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use leveret_amqp_codec::ReplyCode;
 use leveret_broker::Broker;
+use leveret_net::Stream;
 use tokio::io::{AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep};
 
 use crate::engine::{Engine, Phase};
@@ -48,7 +48,7 @@ impl Activity {
 }
 
 pub(crate) struct Connection {
-    stream: TcpStream,
+    stream: Stream,
     broker: Broker,
     engine: Engine,
     input: BytesMut,
@@ -63,7 +63,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) fn new(stream: TcpStream, peer: SocketAddr, broker: Broker, opened: Opened) -> Self {
+    pub(crate) fn new(stream: Stream, peer: SocketAddr, broker: Broker, opened: Opened) -> Self {
         let (engine, input) = (Engine::new(opened.session, opened.terms, peer), opened.input);
         let [heard, spoke] = [(); 2].map(|()| Activity { since_tick: false, last: Instant::now() });
         Self {
@@ -119,8 +119,8 @@ impl Connection {
         }
         self.engine.exchange();
         let was_backed_up = was_backed_up || self.engine.is_backed_up();
-        self.write(cx)?;
-        if self.engine.phase != Phase::Open && self.engine.output.len() == 0 {
+        let is_flushed = self.write(cx)?;
+        if self.engine.phase != Phase::Open && is_flushed && self.engine.output.len() == 0 {
             if self.input_ended {
                 return Poll::Ready(Ok(()));
             }
@@ -186,7 +186,8 @@ impl Connection {
         self.engine.take_leave();
     }
 
-    fn write(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
+    /// Says whether the stream has passed on all that it was given.
+    fn write(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
         while self.engine.output.len() > 0 {
             let mut slices = [IoSlice::new(&[]); 128];
             let written = match self.engine.output.sendable(&mut slices) {
@@ -194,11 +195,11 @@ impl Connection {
                 1 => Pin::new(&mut self.stream).poll_write(cx, &slices[0])?,
                 count => Pin::new(&mut self.stream).poll_write_vectored(cx, &slices[..count])?,
             };
-            let Poll::Ready(written) = written else { break };
+            let Poll::Ready(written) = written else { return Ok(false) };
             self.engine.output.advance(written);
             self.spoke.since_tick = true;
         }
-        Ok(())
+        Ok(Pin::new(&mut self.stream).poll_flush(cx)?.is_ready())
     }
 
     fn set_timer(&mut self, timer: Pin<&mut Sleep>) {

@@ -1,6 +1,5 @@
 //! From the protocol header to `connection.open-ok`. Until then a peer gets one small buffer, whatever it claims.
 
-use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::task::Poll;
 use std::time::Duration;
@@ -10,15 +9,14 @@ use leveret_amqp_codec::{
     FRAME_MIN_SIZE, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER, ReplyCode,
 };
 use leveret_broker::{Broker, Session, User};
-use leveret_fields::{Table, TableBuf, Value};
+use leveret_fields::{TableBuf, Value};
+use leveret_net::{Endpoints, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
+use crate::Settings;
 use crate::fault::Fault;
+use crate::sasl::{Credentials, Offer};
 
-const CHANNEL_MAX: u16 = 2047;
-const FRAME_MAX: u32 = 131_072;
-const HEARTBEAT_SECONDS: u16 = 60;
 const HANDSHAKE_FRAME_MAX: usize = 8192;
 /// How long a refused client has to read why.
 const LINGER: Duration = Duration::from_secs(1);
@@ -76,7 +74,7 @@ impl From<std::io::Error> for Failure {
 }
 
 struct Wire<'a> {
-    stream: &'a mut TcpStream,
+    stream: &'a mut Stream,
     input: BytesMut,
 }
 
@@ -89,7 +87,8 @@ impl Wire<'_> {
     async fn send(&mut self, method: Method<'_>) -> Result<(), Failure> {
         let mut out = BytesMut::new();
         method.encode(0, &mut out);
-        Ok(self.stream.write_all(&out).await?)
+        self.stream.write_all(&out).await?;
+        Ok(self.stream.flush().await?)
     }
 
     /// The payload of the next method frame.
@@ -151,9 +150,10 @@ impl Wire<'_> {
 }
 
 pub(crate) async fn run(
-    stream: &mut TcpStream,
-    peer: SocketAddr,
+    stream: &mut Stream,
+    endpoints: &Endpoints,
     broker: &Broker,
+    settings: &Settings,
 ) -> Result<Opened, Failure> {
     let mut wire = Wire { stream, input: BytesMut::new() };
     while wire.input.len() < PROTOCOL_HEADER.len() {
@@ -168,8 +168,8 @@ pub(crate) async fn run(
             header.escape_ascii()
         )));
     }
-    let (user, terms) = log_in(&mut wire, peer, broker).await?;
-    let terms = tune(&mut wire, terms).await?;
+    let (user, terms) = log_in(&mut wire, endpoints, broker, settings).await?;
+    let terms = tune(&mut wire, terms, settings).await?;
 
     let payload = wire.receive().await?;
     let Ok(open @ Method::ConnectionOpen { virtual_host }) = Method::decode(&payload) else {
@@ -185,13 +185,18 @@ pub(crate) async fn run(
     }
 }
 
-async fn log_in(wire: &mut Wire<'_>, peer: SocketAddr, broker: &Broker) -> Result<(User, Terms), Failure> {
-    let (server_properties, mechanisms) = (SERVER_PROPERTIES.as_table(), b"PLAIN AMQPLAIN");
+async fn log_in(
+    wire: &mut Wire<'_>,
+    endpoints: &Endpoints,
+    broker: &Broker,
+    settings: &Settings,
+) -> Result<(User, Terms), Failure> {
+    let offer = Offer::new(&settings.mechanisms, endpoints);
     wire.send(Method::ConnectionStart {
         version_major: 0,
         version_minor: 9,
-        server_properties,
-        mechanisms,
+        server_properties: SERVER_PROPERTIES.as_table(),
+        mechanisms: offer.names().as_bytes(),
         locales: b"en_US",
     })
     .await?;
@@ -201,9 +206,14 @@ async fn log_in(wire: &mut Wire<'_>, peer: SocketAddr, broker: &Broker) -> Resul
     else {
         return Err(wire.unexpected(&payload, "connection.start-ok").await);
     };
-    let credentials =
-        credentials(mechanism, response).ok_or("the mechanism is unknown or its response is malformed");
-    match credentials.and_then(|(user, password)| broker.authenticate(user, password, peer.ip())) {
+    let user = match offer.credentials(mechanism, response) {
+        Ok(Credentials::Password { user, password }) => {
+            broker.authenticate(user, password, endpoints.peer.ip()).map_err(str::to_owned)
+        }
+        Ok(Credentials::Certificate { user }) => Err(format!("user '{user}' may not log in by certificate")),
+        Err(reason) => Err(reason.to_owned()),
+    };
+    match user {
         Ok(user) => {
             let capabilities =
                 client_properties.get("capabilities").and_then(|value| value.as_table()).unwrap_or_default();
@@ -223,32 +233,15 @@ async fn log_in(wire: &mut Wire<'_>, peer: SocketAddr, broker: &Broker) -> Resul
                 "Login was refused using authentication mechanism {mechanism}. For details see the broker logfile."
             );
             wire.refuse(Fault::new(ReplyCode::AccessRefused, text)).await;
-            Err(Failure::Refused(reason.to_owned()))
+            Err(Failure::Refused(reason))
         }
     }
 }
 
-fn credentials<'a>(mechanism: &[u8], response: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-    match mechanism {
-        b"PLAIN" => {
-            let mut parts = response.splitn(3, |&byte| byte == 0).skip(1);
-            parts.next().zip(parts.next())
-        }
-        b"AMQPLAIN" => {
-            let table = Table::parse(response).ok()?;
-            table.get("LOGIN")?.as_bytes().zip(table.get("PASSWORD")?.as_bytes())
-        }
-        _ => None,
-    }
-}
-
-async fn tune(wire: &mut Wire<'_>, terms: Terms) -> Result<Terms, Failure> {
-    wire.send(Method::ConnectionTune {
-        channel_max: CHANNEL_MAX,
-        frame_max: FRAME_MAX,
-        heartbeat: HEARTBEAT_SECONDS,
-    })
-    .await?;
+async fn tune(wire: &mut Wire<'_>, terms: Terms, settings: &Settings) -> Result<Terms, Failure> {
+    let &Settings { heartbeat_seconds: heartbeat, channel_max, frame_max, .. } = settings;
+    wire.send(Method::ConnectionTune { channel_max, frame_max, heartbeat }).await?;
+    let (most_channels, largest_frame) = (if channel_max == 0 { u16::MAX } else { channel_max }, frame_max);
     let payload = wire.receive().await?;
     let Ok(answer @ Method::ConnectionTuneOk { channel_max, frame_max, heartbeat }) =
         Method::decode(&payload)
@@ -256,14 +249,14 @@ async fn tune(wire: &mut Wire<'_>, terms: Terms) -> Result<Terms, Failure> {
         return Err(wire.unexpected(&payload, "connection.tune-ok").await);
     };
     // Zero means that the client has no limit of its own.
-    let channel_max = if channel_max == 0 { CHANNEL_MAX } else { channel_max };
-    let frame_max = if frame_max == 0 { FRAME_MAX } else { frame_max } as usize;
-    let problem = if channel_max > CHANNEL_MAX {
+    let channel_max = if channel_max == 0 { most_channels } else { channel_max };
+    let frame_max = if frame_max == 0 { largest_frame } else { frame_max } as usize;
+    let problem = if channel_max > most_channels {
         format!(
-            "negotiated channel_max = {channel_max} is higher than the maximum allowed value ({CHANNEL_MAX})"
+            "negotiated channel_max = {channel_max} is higher than the maximum allowed value ({most_channels})"
         )
-    } else if !(FRAME_MIN_SIZE..=FRAME_MAX as usize).contains(&frame_max) {
-        format!("negotiated frame_max = {frame_max} is not between {FRAME_MIN_SIZE} and {FRAME_MAX}")
+    } else if !(FRAME_MIN_SIZE..=largest_frame as usize).contains(&frame_max) {
+        format!("negotiated frame_max = {frame_max} is not between {FRAME_MIN_SIZE} and {largest_frame}")
     } else {
         let heartbeat = (heartbeat > 0).then(|| Duration::from_secs(heartbeat.into()));
         return Ok(Terms { channel_max, frame_max, heartbeat, ..terms });

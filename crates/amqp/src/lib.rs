@@ -6,5 +6,8 @@ mod fault;
 mod handshake;
 mod listener;
 mod output;
+mod sasl;
+mod settings;
 
 pub use listener::serve;
+pub use settings::{Mechanism, Settings};

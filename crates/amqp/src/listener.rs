@@ -1,58 +1,34 @@
-//! Accepts connections, and gives each a task.
+//! Takes each connection of a listener through its handshake, and then runs it.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use leveret_broker::Broker;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use leveret_net::{Accepted, Listener};
 
 use crate::connection::Connection;
-use crate::handshake;
+use crate::{Settings, handshake};
 
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
-
-/// Serves until it is dropped. Beyond `max_connections`, clients wait in the listener's backlog, so that the
-/// journal never lacks a file descriptor.
-pub async fn serve(listener: TcpListener, broker: Broker, max_connections: usize) {
-    let places = Arc::new(Semaphore::new(max_connections.min(Semaphore::MAX_PERMITS)));
-    loop {
-        if places.available_permits() == 0 {
-            tracing::warn!(max_connections, "at the limit of open files: new connections wait");
-        }
-        let place = places.clone().acquire_owned().await.expect("it is never closed");
-        match listener.accept().await {
-            Ok((stream, peer)) => {
-                let broker = broker.clone();
-                tokio::spawn(async move {
-                    // Boxed, so that the task does not keep room for the handshake all its life.
-                    if let Some(connection) = Box::pin(open(stream, peer, broker)).await {
-                        connection.run().await;
-                    }
-                    drop(place);
-                });
-            }
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(ACCEPT_RETRY).await;
-            }
-        }
-    }
+/// Serves until it is dropped.
+pub async fn serve(listener: Listener, broker: Broker, settings: Settings) {
+    let (handshake_timeout, settings) = (settings.handshake_timeout, Arc::new(settings));
+    let handle = move |accepted| async move {
+        // Boxed, so that the task does not keep room for the handshake all its life.
+        let Some(connection) = Box::pin(open(accepted, broker, settings)).await else { return };
+        connection.run().await;
+    };
+    listener.serve(handshake_timeout, handle).await
 }
 
-async fn open(mut stream: TcpStream, peer: SocketAddr, broker: Broker) -> Option<Box<Connection>> {
-    stream.set_nodelay(true).ok()?;
-    match tokio::time::timeout(HANDSHAKE_TIME, handshake::run(&mut stream, peer, &broker)).await {
+async fn open(accepted: Box<Accepted>, broker: Broker, settings: Arc<Settings>) -> Option<Box<Connection>> {
+    let Accepted { mut stream, endpoints } = *accepted;
+    let (peer, time) = (endpoints.peer, settings.handshake_timeout);
+    match tokio::time::timeout(time, handshake::run(&mut stream, &endpoints, &broker, &settings)).await {
         Ok(Ok(opened)) => return Some(Box::new(Connection::new(stream, peer, broker, opened))),
         Ok(Err(handshake::Failure::Gone)) => {}
         Ok(Err(handshake::Failure::Refused(reason))) => {
             tracing::warn!(%peer, ?reason, "refused a connection")
         }
-        Err(_) => {
-            tracing::warn!(%peer, "dropped a connection that did not finish its handshake in {HANDSHAKE_TIME:?}")
-        }
+        Err(_) => tracing::warn!(%peer, "dropped a connection that did not finish its handshake in {time:?}"),
     }
     None
 }

@@ -1,89 +1,108 @@
-//! Bounds the number and the life of HTTP connections, so that they cannot take the descriptors that files
-//! and AMQP clients need.
+//! Serves a router on a listener, and ends the connections that keep us waiting, so that they free their places.
 
-use std::io;
-use std::net::SocketAddr;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::serve::Listener;
+use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use leveret_net::{Accepted, Listener, Stream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::Sleep;
+use tokio::time::{Instant, Sleep};
 
-/// These come out of the spare descriptors. Further clients wait in the listener's backlog.
-const MAX_CONNECTIONS: usize = 32;
-/// A connection of this age is ended when it next keeps us waiting.
-const LIFETIME: Duration = Duration::from_secs(10);
+/// For the TLS handshake, for the whole head of a request, and for any progress with a body either way.
+const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) struct HttpListener {
-    listener: TcpListener,
-    places: Arc<Semaphore>,
+/// Serves until it is dropped. Each request has its connection's `Arc<Endpoints>` as an extension.
+pub(crate) async fn serve(listener: Listener, router: Router) {
+    listener.serve(PATIENCE, |accepted| serve_connection(accepted, router)).await
 }
 
-impl HttpListener {
-    pub(crate) fn new(listener: TcpListener) -> Self {
-        Self { listener, places: Arc::new(Semaphore::new(MAX_CONNECTIONS)) }
+async fn serve_connection(accepted: Box<Accepted>, router: Router) {
+    let Accepted { stream, endpoints } = *accepted;
+    let (endpoints, router) = (Arc::new(endpoints), TowerToHyperService::new(router));
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(endpoints.clone());
+        router.call(request)
+    });
+    let stream = Impatient { stream, end: Box::pin(tokio::time::sleep(PATIENCE)), is_waiting: false };
+    let mut http = http1::Builder::new();
+    // Without `half_close`, hyper reads while a handler works, and a slow handler would look like a silent client.
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).half_close(true);
+    if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
+        tracing::debug!(peer = %endpoints.peer, %error, "lost an HTTP connection");
     }
 }
 
-impl Listener for HttpListener {
-    type Io = Connection;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Connection, SocketAddr) {
-        let place = self.places.clone().acquire_owned().await.expect("it is never closed");
-        let (stream, peer) = Listener::accept(&mut self.listener).await;
-        (Connection { stream, end: Box::pin(tokio::time::sleep(LIFETIME)), _place: place }, peer)
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
-    }
-}
-
-pub(crate) struct Connection {
-    stream: TcpStream,
+struct Impatient {
+    stream: Stream,
     end: Pin<Box<Sleep>>,
-    _place: OwnedSemaphorePermit,
+    /// Whether `end` has been set since bytes last moved.
+    is_waiting: bool,
 }
 
-impl Connection {
+impl Impatient {
     fn poll_in_time<T>(
         &mut self,
         cx: &mut Context<'_>,
-        poll: impl FnOnce(Pin<&mut TcpStream>, &mut Context<'_>) -> Poll<io::Result<T>>,
+        poll: impl FnOnce(Pin<&mut Stream>, &mut Context<'_>) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
-        match poll(Pin::new(&mut self.stream), cx) {
-            Poll::Pending => self.end.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into())),
-            ready => ready,
+        let polled = poll(Pin::new(&mut self.stream), cx);
+        if polled.is_ready() {
+            return polled;
         }
+        if !std::mem::replace(&mut self.is_waiting, true) {
+            self.end.as_mut().reset(Instant::now() + PATIENCE);
+        }
+        self.end.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
-}
 
-impl AsyncRead for Connection {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
+    fn poll_transfer<T>(
+        &mut self,
         cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        self.poll_in_time(cx, |stream, cx| stream.poll_read(cx, buf))
+        poll: impl FnOnce(Pin<&mut Stream>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        let polled = self.poll_in_time(cx, poll);
+        self.is_waiting &= polled.is_pending();
+        polled
     }
 }
 
-impl AsyncWrite for Connection {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_in_time(cx, |stream, cx| stream.poll_write(cx, buf))
+impl AsyncRead for Impatient {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.get_mut().poll_transfer(cx, |stream, cx| stream.poll_read(cx, out))
+    }
+}
+
+impl AsyncWrite for Impatient {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.get_mut().poll_transfer(cx, |stream, cx| stream.poll_write(cx, bytes))
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_in_time(cx, AsyncWrite::poll_flush)
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.get_mut().poll_transfer(cx, |stream, cx| stream.poll_write_vectored(cx, slices))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_in_time(cx, AsyncWrite::poll_shutdown)
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.get_mut().poll_in_time(cx, AsyncWrite::poll_flush)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.get_mut().poll_in_time(cx, AsyncWrite::poll_shutdown)
     }
 }

@@ -9,19 +9,19 @@ use anyhow::Context;
 use leveret_broker::{Broker, Options, Workers};
 use leveret_log::LogError;
 use leveret_log::disk::{Dir, OsDisk};
-use tokio::net::{TcpListener, TcpSocket};
+use leveret_net::{Address, ConnectionLimit, Listener, TcpOptions};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::http_listener::HttpListener;
-use crate::{health, machine};
+use crate::{health, http_listener, machine};
 
 /// Everything that was confirmed is on disk already, so a stop that takes longer may be cut short.
 const STOP_TIME: Duration = Duration::from_secs(20);
-const BACKLOG: u32 = 4096;
+/// These come out of the descriptors that AMQP clients may not take.
+const MAX_HTTP_CONNECTIONS: usize = 32;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -30,10 +30,10 @@ pub(crate) struct Args {
     data_dir: PathBuf,
     /// Where to listen for AMQP 0-9-1. Port 0 takes any free port
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:5672")]
-    amqp: String,
+    amqp: Address,
     /// Where to listen for HTTP
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:15672")]
-    http: String,
+    http: Address,
     /// Block publishers while the process uses more memory than this, such as 2GiB [default: 60% of the machine's or
     /// the container's]
     #[arg(long, value_name = "SIZE", value_parser = size)]
@@ -76,16 +76,9 @@ fn runtime() -> std::io::Result<Runtime> {
     }
 }
 
-async fn listen(address: &str, what: &str) -> anyhow::Result<TcpListener> {
-    let bind = async {
-        let addresses = tokio::net::lookup_host(address).await?;
-        let address =
-            addresses.min_by_key(|address| address.is_ipv6()).ok_or(std::io::ErrorKind::AddrNotAvailable)?;
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
-    };
+async fn listen(address: &Address, what: &str, max_connections: usize) -> anyhow::Result<Listener> {
+    let options = TcpOptions::default();
+    let bind = Listener::bind(address, &options, None, ConnectionLimit::new(max_connections));
     bind.await.with_context(|| format!("cannot listen for {what} on {address}"))
 }
 
@@ -114,20 +107,20 @@ async fn serve(args: Args, dir: Dir) -> anyhow::Result<()> {
     let is_memory_short = Box::new(machine::memory_check(args.memory_limit)?);
     let options = Options { disk_free_bytes: args.disk_free_limit, is_memory_short, ..Options::default() };
     let (broker, workers) = Broker::open(dir.clone(), options, machine::now)?;
-    let (amqp, http) = (listen(&args.amqp, "AMQP").await?, listen(&args.http, "HTTP").await?);
+    let amqp = listen(&args.amqp, "AMQP", max_connections).await?;
+    let http = listen(&args.http, "HTTP", MAX_HTTP_CONNECTIONS).await?;
     let mut endings = start(workers)?;
     tokio::spawn(broker.clone().run_timers());
 
     let (version, data) = (env!("CARGO_PKG_VERSION"), dir.path().display());
-    let (amqp_address, http_address) = (amqp.local_addr()?, http.local_addr()?);
+    let (amqp_address, http_address) = (amqp.address(), http.address());
     // A closed standard output is no reason not to serve.
     let _ = writeln!(
         std::io::stdout(),
         "Leveret {version}\n  AMQP  amqp://{amqp_address}\n  HTTP  http://{http_address}/health\n  Data  {data}"
     );
-    let amqp = tokio::spawn(leveret_amqp::serve(amqp, broker.clone(), max_connections));
-    let http =
-        tokio::spawn(axum::serve(HttpListener::new(http), health::router(broker.clone())).into_future());
+    let amqp = tokio::spawn(leveret_amqp::serve(amqp, broker.clone(), leveret_amqp::Settings::default()));
+    let http = tokio::spawn(http_listener::serve(http, health::router(broker.clone())));
 
     tokio::select! {
         Some(ending) = endings.recv() => return ending.context("stopping, since nothing more can be made safe"),
