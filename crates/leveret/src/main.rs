@@ -7,7 +7,7 @@ mod serve;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,6 +28,8 @@ enum Command {
     Serve(serve::Args),
     /// Measure any AMQP 0-9-1 broker, or compare two.
     Bench(Box<leveret_bench::Args>),
+    #[command(flatten)]
+    Manage(Box<leveret_cli::Command>),
 }
 
 fn main() -> ExitCode {
@@ -35,9 +37,9 @@ fn main() -> ExitCode {
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(args) => serve::run(args),
         Command::Bench(args) => leveret_bench::run(*args),
+        Command::Manage(command) => leveret_cli::run(*command, Cli::command).map_err(Into::into),
     };
-    if let Err(error) = &result {
-        eprintln!("error: {error:#}");
-    }
-    if result.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    error.downcast_ref().map_or(1, leveret_cli::Error::exit_code).into()
 }
