@@ -42,7 +42,7 @@ impl Default for Options {
 }
 
 #[derive(Clone)]
-pub struct Broker(Arc<Core>);
+pub struct Broker(pub(crate) Arc<Core>);
 
 /// Nothing commits until these run: each writer and the keeper on a thread, and the consensus as a task.
 pub struct Workers {

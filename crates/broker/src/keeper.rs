@@ -14,6 +14,8 @@ use crate::{Options, Shortage};
 
 const IDLE_WAIT: Duration = Duration::from_millis(250);
 const COMMIT_WAIT: Duration = Duration::from_millis(1);
+/// A backup that is not read for this long loses its files.
+const BACKUP_STALL_MILLIS: u64 = 60_000;
 const MEMORY_PERIOD_MILLIS: u64 = 100;
 
 /// A checkpoint that waits for the journals to commit what it includes.
@@ -57,6 +59,8 @@ pub struct Keeper {
     /// Whether another checkpoint would free something, even if nothing happens.
     unfinished: bool,
     stalled: bool,
+    /// The size of the files that only backups need.
+    held_bytes: u64,
 }
 
 impl Keeper {
@@ -74,6 +78,7 @@ impl Keeper {
             compacted,
             unfinished: true,
             stalled: false,
+            held_bytes: 0,
         }
     }
 
@@ -116,6 +121,7 @@ impl Keeper {
     }
 
     fn work(&mut self) -> Result<Duration, LogError> {
+        self.sweep()?;
         if self.files.store.unwritten_bytes() > 0 {
             self.files.reserve.spend_on(|| self.files.store.flush())?;
             self.turn(|_| {});
@@ -143,6 +149,17 @@ impl Keeper {
             () if waits && !stalled => COMMIT_WAIT,
             () => IDLE_WAIT,
         })
+    }
+
+    /// Removes the files that were kept for backups, as far as those have moved on, ended or stalled.
+    fn sweep(&mut self) -> Result<(), LogError> {
+        let now = (self.core.clock)();
+        self.held_bytes = 0;
+        for collector in [&mut self.files.collector, &mut self.files.catalog_collector] {
+            collector.holds().revoke_stalled(now, BACKUP_STALL_MILLIS);
+            self.held_bytes += collector.sweep()?;
+        }
+        Ok(())
     }
 
     fn is_checkpoint_due(&self) -> bool {
@@ -267,6 +284,12 @@ impl Keeper {
         };
         let stalled =
             self.stalled || self.core.shard_journal.is_stalled() || self.core.catalog_journal.is_stalled();
+        // A backup gives way if it is what blocks publishers, or if the journals need every byte.
+        let is_to_blame = space.free_bytes < limit && space.free_bytes + self.held_bytes >= limit;
+        if self.held_bytes > 0 && (is_to_blame || stalled || !has_reserve) {
+            self.files.collector.holds().revoke_for_space();
+            self.files.catalog_collector.holds().revoke_for_space();
+        }
         let news = pressure.set(Shortage::Disk, space.free_bytes < limit || !has_reserve || stalled);
         let margin = (limit / 2).min(2 * u64::from(self.options.file_bytes));
         pressure.set_disk_room(if stalled || !has_reserve {

@@ -5,6 +5,7 @@
 
 mod access;
 mod arguments;
+mod backup;
 mod broker;
 mod catalog;
 mod change;
@@ -17,6 +18,7 @@ mod recovery;
 mod session;
 
 pub use access::User;
+pub use backup::{Backup, BackupError, restore, verify_backup};
 pub use broker::{Broker, Consensus, Options, Workers};
 pub use catalog::{BindingDefinition, Destination, ExchangeDefinition, QueueDefinition};
 pub use error::Error;

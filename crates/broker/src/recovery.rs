@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use leveret_journal::{Journal, Opened, Recovery, Submitter, Writer};
 use leveret_log::disk::Dir;
-use leveret_log::{Collector, LogError, Reserve, Store};
+use leveret_log::{Collector, LogError, Reserve, Staging, Store};
 use leveret_shard::{Millis, Restored, Shard};
 
 use crate::Options;
 use crate::catalog::Catalog;
 use crate::core::Names;
 use crate::keeper::Files;
+
+pub(crate) const CATALOG_DIR: &str = "catalog";
+pub(crate) const SHARD_DIR: &str = "shard-0";
 
 /// Each pair is the catalog's, then the shard's.
 pub(crate) struct Recovered {
@@ -24,8 +27,9 @@ pub(crate) struct Recovered {
 }
 
 pub(crate) fn recover(dir: Dir, options: &Options, now: Millis) -> Result<Recovered, LogError> {
+    Staging::refuse_incomplete(&dir)?;
     let reserve = Arc::new(Reserve::new(dir.clone(), 2 * u64::from(options.file_bytes))?);
-    let (catalog_dir, shard_dir) = (dir.subdir("catalog")?, dir.subdir("shard-0")?);
+    let (catalog_dir, shard_dir) = (dir.subdir(CATALOG_DIR)?, dir.subdir(SHARD_DIR)?);
     let (catalog, unsaved_bytes, names) =
         recover_catalog(&catalog_dir, options.file_bytes / 16, reserve.clone())?;
 
@@ -39,8 +43,8 @@ pub(crate) fn recover(dir: Dir, options: &Options, now: Millis) -> Result<Recove
     reconcile(&mut shard, &catalog, &catalog_dir)?;
 
     let catalog_store = Arc::new(Store::open(catalog_dir, options.file_bytes / 16, 0)?);
-    let collector = Collector::new(store.clone(), queues.spares);
-    let catalog_collector = Collector::new(catalog_store.clone(), names.spares);
+    let collector = Collector::new(store.clone(), queues.holds);
+    let catalog_collector = Collector::new(catalog_store.clone(), names.holds);
     Ok(Recovered {
         names: Names { catalog, batch: names.batch, unsaved_bytes },
         shard,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use leveret_log::disk::Dir;
-use leveret_log::{Batch, LogError, Position, Reserve, Stamp};
+use leveret_log::{Batch, Holds, LogError, Position, Reserve, Stamp};
 use tokio::sync::{mpsc, watch};
 
 use crate::raft::{Applied, Group};
@@ -21,7 +21,8 @@ enum Request {
 }
 
 pub struct Journal {
-    dir: Dir,
+    pub(crate) dir: Dir,
+    pub(crate) holds: Holds,
     reserve: Arc<Reserve>,
     requests: mpsc::UnboundedSender<Request>,
     applied: watch::Receiver<Applied>,
@@ -31,6 +32,7 @@ pub struct Journal {
 impl Journal {
     pub(crate) fn new(
         dir: Dir,
+        holds: Holds,
         reserve: Arc<Reserve>,
         raft: RaftState,
         stamp: Option<Stamp>,
@@ -41,7 +43,7 @@ impl Journal {
         let (progress, applied) = watch::channel(Applied { stamp, position });
         let submitter =
             Submitter { requests: received, raft, progress, inbox: inbox.clone(), upstream: None };
-        (Self { dir, reserve, requests, applied, inbox }, submitter)
+        (Self { dir, holds, reserve, requests, applied, inbox }, submitter)
     }
 
     /// Queues a batch, to be written once the upstream journal has committed `after`. The caller bounds the

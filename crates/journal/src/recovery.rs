@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use leveret_log::disk::Dir;
-use leveret_log::{BatchBuilder, LogError, Record, Reserve, SegmentWriter, Spares};
+use leveret_log::{BatchBuilder, Holds, LogError, Record, Reserve, SegmentWriter, Spares};
 
 use crate::saved::{self, CHECKPOINT_FILE, CheckpointHead, RAFT_FILE, RaftState};
 use crate::{Journal, Submitter, Writer};
@@ -22,7 +22,7 @@ pub struct Opened {
     pub submitter: Submitter,
     pub writer: Writer,
     pub batch: BatchBuilder,
-    pub spares: Spares,
+    pub holds: Holds,
 }
 
 impl Recovery {
@@ -67,7 +67,8 @@ impl Recovery {
         let spares = Spares::new(end);
         let segments = SegmentWriter::new(dir.clone(), raft.salt, end, segment_bytes, spares.clone());
         let writer = Writer::new(dir.clone(), segments, reserve.clone());
-        let (journal, submitter) = Journal::new(dir, reserve, raft, last, end, writer.inbox());
-        Ok(Opened { journal, submitter, writer, batch: BatchBuilder::new(end, segment_bytes), spares })
+        let holds = Holds::new(spares);
+        let (journal, submitter) = Journal::new(dir, holds.clone(), reserve, raft, last, end, writer.inbox());
+        Ok(Opened { journal, submitter, writer, batch: BatchBuilder::new(end, segment_bytes), holds })
     }
 }

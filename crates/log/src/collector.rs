@@ -1,10 +1,11 @@
 //! Removes the files that a published checkpoint no longer needs, and picks those worth compacting.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::{FileId, FileKind, LogError, Position, Spares, Store};
+use crate::{FileId, FileKind, Holds, LogError, Position, Spares, Store};
 
 /// Enough to cover the segments written between two checkpoints.
 const MAX_SPARES: usize = 6;
@@ -43,13 +44,23 @@ struct Sealed {
 pub struct Collector {
     store: Arc<Store>,
     spares: Spares,
+    holds: Holds,
+    /// The unused files that a backup has yet to copy, with their sizes.
+    deferred: BTreeMap<FileId, u64>,
     sealed: HashMap<FileId, Sealed>,
     watching: bool,
 }
 
 impl Collector {
-    pub fn new(store: Arc<Store>, spares: Spares) -> Self {
-        Self { store, spares, sealed: HashMap::default(), watching: false }
+    pub fn new(store: Arc<Store>, holds: Holds) -> Self {
+        Self {
+            store,
+            spares: holds.spares.clone(),
+            holds,
+            deferred: BTreeMap::new(),
+            sealed: HashMap::default(),
+            watching: false,
+        }
     }
 
     /// Removes or recycles the unused files, given the usage at a checkpoint that is now durable.
@@ -57,13 +68,12 @@ impl Collector {
     /// Returns the files that are at least half dead and are not dying quickly by themselves, emptiest first,
     /// with their live bytes.
     pub fn collect(&mut self, usage: &Usage) -> Result<Vec<(FileId, u64)>, LogError> {
-        let dir = &self.store.dir;
+        let dir = self.store.dir.clone();
         let mut victims = Vec::new();
         self.watching = false;
         // The journal renames a spare whenever it likes, so those are left alone even if the listing shows them.
         let spares = self.spares.files.lock().clone();
-        let files = dir.list()?.into_iter().filter_map(|name| FileId::from_name(&name));
-        for file in files.filter(|file| usage.is_sealed(*file) && !spares.contains(file)) {
+        for file in dir.files()?.into_iter().filter(|file| usage.is_sealed(*file) && !spares.contains(file)) {
             let live = usage.live_bytes(file);
             if live == 0 {
                 self.sealed.remove(&file);
@@ -91,7 +101,30 @@ impl Collector {
         self.watching
     }
 
-    fn discard(&self, file: FileId) -> Result<(), LogError> {
+    /// Removes the unused files that backups have let go of, and returns the bytes that they still keep.
+    pub fn sweep(&mut self) -> Result<u64, LogError> {
+        for file in self.deferred.keys().copied().collect::<Vec<_>>() {
+            let claims = self.holds.claims.lock();
+            if !claims.keep(file) {
+                self.remove(file)?;
+                self.deferred.remove(&file);
+            }
+        }
+        Ok(self.deferred.values().sum())
+    }
+
+    pub fn holds(&self) -> &Holds {
+        &self.holds
+    }
+
+    fn discard(&mut self, file: FileId) -> Result<(), LogError> {
+        // Locked throughout, so that a new hold finds the file either gone or safe.
+        let claims = self.holds.claims.lock();
+        if claims.keep(file) {
+            self.deferred.insert(file, self.store.dir.open(&file.name())?.size()?);
+            return Ok(());
+        }
+        self.deferred.remove(&file);
         // A segment that one huge message stretched would keep its size for as long as it was recycled.
         let ordinary =
             || Ok(self.store.dir.open(&file.name())?.size()? <= 2 * u64::from(self.store.file_bytes));
@@ -114,6 +147,8 @@ impl Collector {
 
     /// Gives the spare segments' space back.
     pub fn release_spares(&self) -> Result<(), LogError> {
+        // A hold that began meanwhile would take them for files to keep.
+        let _claims = self.holds.claims.lock();
         let spares = std::mem::take(&mut *self.spares.files.lock());
         spares.into_iter().try_for_each(|file| self.remove(file))
     }

@@ -29,10 +29,7 @@ pub fn save(dir: &Dir, name: &str, parts: &[&[u8]]) -> Result<(), LogError> {
 }
 
 pub fn load(dir: &Dir, name: &str) -> Result<Option<Bytes>, LogError> {
-    let file = match dir.open(name) {
-        Err(error) if error.is_not_found() => return Ok(None),
-        file => file?,
-    };
+    let Some(file) = dir.open_if_present(name)? else { return Ok(None) };
     let bytes = Bytes::from(file.read(0, file.size()? as usize)?);
     if bytes.len() < HEADER_BYTES || !bytes.starts_with(MAGIC) {
         return Err(file.damaged(0, "it does not start as a Leveret file does"));

@@ -14,13 +14,20 @@ pub enum LogError {
     /// Apart from `Io` because it is never retried: the kernel may have dropped the data and cleared the error.
     #[error("cannot sync {}: {cause}", path.display())]
     Sync { path: PathBuf, cause: io::Error },
-    #[error("{} is damaged at offset {offset}: {problem}", path.display())]
+    #[error(
+        "{} is damaged at offset {offset}: {problem} (`leveret check` tells what is affected, and can salvage the rest)",
+        path.display()
+    )]
     Damaged { path: PathBuf, offset: u64, problem: &'static str },
     #[error(
         "{} has format version {found}, and this Leveret reads up to {FORMAT_VERSION}: run a newer release",
         path.display()
     )]
     NewerFormat { path: PathBuf, found: u32 },
+    #[error("{} is not empty", path.display())]
+    Occupied { path: PathBuf },
+    #[error("{} holds a restore or a salvage that did not finish: empty it, and run that again", path.display())]
+    Incomplete { path: PathBuf },
 }
 
 impl LogError {

@@ -51,7 +51,7 @@ impl FileId {
         format!("{:012}.{}", self.number(), self.kind().extension())
     }
 
-    pub(crate) fn from_name(name: &str) -> Option<Self> {
+    pub fn from_name(name: &str) -> Option<Self> {
         let (number, extension) = name.split_once('.')?;
         let kind = FileKind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
         Some(Self::new(kind, number.parse().ok()?)).filter(|file| file.name() == name)

@@ -59,15 +59,17 @@ pub struct Store {
 }
 
 impl Store {
-    /// Deletes the scratch files of an earlier run. New packs are numbered after `last_pack` and after any on disk.
-    pub fn open(dir: Dir, file_bytes: u32, mut last_pack: u64) -> Result<Self, LogError> {
-        for file in dir.list()?.iter().filter_map(|name| FileId::from_name(name)) {
-            match file.kind() {
-                FileKind::Scratch => dir.remove(&file.name())?,
-                FileKind::Pack => last_pack = last_pack.max(file.number()),
-                FileKind::Segment => {}
-            }
-        }
+    /// Deletes the scratch files of an earlier run, and goes on as `new` does.
+    pub fn open(dir: Dir, file_bytes: u32, last_pack: u64) -> Result<Self, LogError> {
+        let mut scratch = dir.files()?.into_iter().filter(|file| file.kind() == FileKind::Scratch);
+        scratch.try_for_each(|file| dir.remove(&file.name()))?;
+        Self::new(dir, file_bytes, last_pack)
+    }
+
+    /// Changes no file before `flush`. New packs are numbered after `last_pack` and after any on disk.
+    pub fn new(dir: Dir, file_bytes: u32, last_pack: u64) -> Result<Self, LogError> {
+        let packs = dir.files()?.into_iter().filter(|file| file.kind() == FileKind::Pack);
+        let last_pack = packs.map(FileId::number).fold(last_pack, u64::max);
         let state = State {
             pack: Head { file: FileId::new(FileKind::Pack, last_pack + 1), size: 0 },
             scratch: Head { file: FileId::new(FileKind::Scratch, 1), size: 0 },

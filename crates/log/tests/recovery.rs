@@ -9,7 +9,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use leveret_log::disk::{Dir, SimDisk};
 use leveret_log::{
-    BatchBuilder, Collector, LogError, Position, SegmentWriter, Spares, Stamp, Store, Usage, recover,
+    BatchBuilder, Collector, Holds, LogError, Position, SegmentWriter, Spares, Stamp, Store, Usage, recover,
 };
 
 const SALT: u64 = 0x5A17;
@@ -83,7 +83,7 @@ impl Log {
     fn write(&mut self, rounds: u32, collecting: bool) -> Result<(), LogError> {
         let spares = Spares::new(self.end());
         let store = Arc::new(Store::open(self.dir.clone(), self.segment_bytes, 0)?);
-        let mut collector = Collector::new(store.clone(), spares.clone());
+        let mut collector = Collector::new(store.clone(), Holds::new(spares.clone()));
         let mut writer = SegmentWriter::new(self.dir.clone(), SALT, self.end(), self.segment_bytes, spares);
         let mut builder = BatchBuilder::new(self.end(), self.segment_bytes);
         for _ in 0..rounds {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustix::fs::FallocateFlags;
 
-use super::{Disk, RawFile, Space};
+use super::{Access, Disk, RawFile, Space};
 
 pub struct OsDisk;
 
@@ -16,6 +16,10 @@ impl Disk for OsDisk {
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         // Messages are the users' data: other accounts on the machine have no business reading them.
         fs::DirBuilder::new().mode(0o700).create(path)
+    }
+
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(path)
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
@@ -26,8 +30,9 @@ impl Disk for OsDisk {
         File::open(dir)?.sync_all()
     }
 
-    fn open(&self, path: &Path, create: bool) -> io::Result<Arc<dyn RawFile>> {
-        Ok(Arc::new(File::options().read(true).write(true).create(create).truncate(false).open(path)?))
+    fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn RawFile>> {
+        let (write, create) = (access != Access::Read, access == Access::Create);
+        Ok(Arc::new(File::options().read(true).write(write).create(create).truncate(false).open(path)?))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Disk, RawFile, Space};
+use super::{Access, Disk, RawFile, Space};
 
 const SECTOR: usize = 512;
 
@@ -204,10 +204,15 @@ impl Disk for SimDisk {
         Ok(())
     }
 
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        self.change()?.dirs.remove(path);
+        Ok(())
+    }
+
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
         let state = self.0.lock();
         state.dirs.get(dir).ok_or(ErrorKind::NotFound)?;
-        let inside = state.names.keys().filter(|path| path.parent() == Some(dir));
+        let inside = state.names.keys().chain(&state.dirs).filter(|path| path.parent() == Some(dir));
         Ok(inside.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect())
     }
 
@@ -222,10 +227,10 @@ impl Disk for SimDisk {
         Ok(())
     }
 
-    fn open(&self, path: &Path, create: bool) -> io::Result<Arc<dyn RawFile>> {
+    fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn RawFile>> {
         let existing = self.0.lock().inode(path);
         let inode = match existing {
-            Err(_) if create => {
+            Err(_) if access == Access::Create => {
                 let mut state = self.change()?;
                 state.inodes.push(Inode::default());
                 let inode = state.inodes.len() - 1;
