@@ -15,6 +15,7 @@ use crate::keeper::Files;
 
 pub(crate) const CATALOG_DIR: &str = "catalog";
 pub(crate) const SHARD_DIR: &str = "shard-0";
+pub(crate) const UNKNOWN_QUEUE: &str = "it does not know a queue that the shard holds";
 
 /// Each pair is the catalog's, then the shard's.
 pub(crate) struct Recovered {
@@ -55,16 +56,18 @@ pub(crate) fn recover(dir: Dir, options: &Options, now: Millis) -> Result<Recove
     })
 }
 
+pub(crate) fn decode_catalog(checkpoint: &[u8]) -> Option<Catalog> {
+    let mut catalog = Catalog::default();
+    catalog.replay(checkpoint).map(|()| catalog)
+}
+
 fn recover_catalog(
     dir: &Dir,
     file_bytes: u32,
     reserve: Arc<Reserve>,
 ) -> Result<(Catalog, usize, Opened), LogError> {
     let mut recovery = Recovery::begin(dir.clone())?;
-    let mut catalog = recovery.restore(|bytes| {
-        let mut catalog = Catalog::default();
-        catalog.replay(bytes).map(|()| catalog)
-    })?;
+    let mut catalog = recovery.restore(decode_catalog)?;
     let mut replayed_bytes = 0;
     let opened = recovery.replay(file_bytes, reserve, |record| {
         replayed_bytes += record.payload.len();
@@ -81,7 +84,7 @@ fn reconcile(shard: &mut Shard, catalog: &Catalog, catalog_dir: &Dir) -> Result<
     for id in shard.queue_ids().into_iter().filter(|id| !wanted.contains_key(id)) {
         // The shard is never ahead of the catalog, so the catalog has lost something. Nothing is deleted for that.
         if id.number() >= catalog.next_queue_id(true).number() {
-            return Err(catalog_dir.damaged("", 0, "it does not know a queue that the shard holds"));
+            return Err(catalog_dir.damaged("", 0, UNKNOWN_QUEUE));
         }
         shard.delete_queue(id);
     }

@@ -2,6 +2,7 @@
 //! and the only crate that knows openraft.
 
 mod copy;
+mod inspection;
 mod journal;
 mod raft;
 mod recovery;
@@ -9,6 +10,7 @@ mod saved;
 mod writer;
 
 pub use copy::{Frozen, is_group_file};
+pub use inspection::{Flaw, Inspection, found_group};
 pub use journal::{Journal, JournalError, Submitter};
 pub use recovery::{Opened, Recovery};
 pub use writer::Writer;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use leveret_log::disk::Dir;
 use leveret_log::{BatchBuilder, Holds, LogError, Record, Reserve, SegmentWriter, Spares};
 
-use crate::saved::{self, CHECKPOINT_FILE, CheckpointHead, RAFT_FILE, RaftState};
+use crate::saved::{self, CHECKPOINT_FILE, CheckpointHead, RaftState};
 use crate::{Journal, Submitter, Writer};
 
 pub struct Recovery {
@@ -27,17 +27,7 @@ pub struct Opened {
 
 impl Recovery {
     pub fn begin(dir: Dir) -> Result<Self, LogError> {
-        let raft = match saved::load(&dir, RAFT_FILE)? {
-            Some((raft, _)) => raft,
-            // This file is the first to be written. Without its salt, every record would look torn.
-            None if dir.list()?.iter().any(|name| name.ends_with(".segment") || name == CHECKPOINT_FILE) => {
-                return Err(dir.damaged(RAFT_FILE, 0, "the file is missing"));
-            }
-            None => {
-                let salt = getrandom::u64().expect("the operating system supplies random numbers");
-                RaftState { salt, vote: None, last_entry: None, membership: None }
-            }
-        };
+        let raft = RaftState::load(&dir)?;
         // A rename that the last run left unsynced must not be undone after we have acted on it.
         dir.sync()?;
         let (head, checkpoint) = saved::load(&dir, CHECKPOINT_FILE)?.unzip();
@@ -46,8 +36,7 @@ impl Recovery {
 
     /// Builds the owner's state from the checkpoint; `decode` returns `None` for bytes that it cannot read.
     pub fn restore<T: Default>(&mut self, decode: impl FnOnce(&[u8]) -> Option<T>) -> Result<T, LogError> {
-        let Some(bytes) = self.checkpoint.take() else { return Ok(T::default()) };
-        decode(&bytes).ok_or_else(|| self.dir.damaged(CHECKPOINT_FILE, 0, "its content cannot be decoded"))
+        saved::decode(&self.dir, self.checkpoint.take(), decode)
     }
 
     /// Hands `apply` every batch after the checkpoint. A sole voter can lose none of the entries on its own

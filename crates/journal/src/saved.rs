@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use leveret_log::disk::Dir;
-use leveret_log::{LogError, Position, Stamp, document};
+use leveret_log::{Damage, LogError, Position, Stamp, document};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,25 @@ pub(crate) struct RaftState {
     /// The latest entry that is not a batch.
     pub(crate) last_entry: Option<Stamp>,
     pub(crate) membership: Option<SavedMembership>,
+}
+
+impl RaftState {
+    /// For a group that is yet to be founded.
+    pub(crate) fn new() -> Self {
+        let salt = getrandom::u64().expect("the operating system supplies random numbers");
+        Self { salt, vote: None, last_entry: None, membership: None }
+    }
+
+    pub(crate) fn load(dir: &Dir) -> Result<Self, LogError> {
+        match load(dir, RAFT_FILE)? {
+            Some((raft, _)) => Ok(raft),
+            // This file is the first to be written. Without its salt, every record would look torn.
+            None if dir.list()?.iter().any(|name| name.ends_with(".segment") || name == CHECKPOINT_FILE) => {
+                Err(dir.damaged(RAFT_FILE, 0, Damage::MISSING))
+            }
+            None => Ok(Self::new()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -55,4 +74,14 @@ pub(crate) fn load<T: DeserializeOwned>(dir: &Dir, name: &str) -> Result<Option<
         Err(_) => Err(dir.damaged(name, 0, "its content cannot be decoded")),
     };
     document::load(dir, name)?.map(decode).transpose()
+}
+
+/// The owner's state in a checkpoint, if there is one.
+pub(crate) fn decode<T: Default>(
+    dir: &Dir,
+    checkpoint: Option<Bytes>,
+    decode: impl FnOnce(&[u8]) -> Option<T>,
+) -> Result<T, LogError> {
+    let Some(bytes) = checkpoint else { return Ok(T::default()) };
+    decode(&bytes).ok_or_else(|| dir.damaged(CHECKPOINT_FILE, 0, "its content cannot be decoded"))
 }

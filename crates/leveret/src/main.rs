@@ -1,8 +1,10 @@
 //! The `leveret` command.
 
+mod check;
 mod health;
 mod http_listener;
 mod machine;
+mod restore;
 mod serve;
 
 use std::process::ExitCode;
@@ -26,6 +28,10 @@ struct Cli {
 enum Command {
     /// Run the broker. This is also what happens without a command.
     Serve(serve::Args),
+    /// Unpack a backup into a new data directory.
+    Restore(restore::Args),
+    /// Verify a stopped broker's data directory, and salvage what is intact.
+    Check(check::Args),
     /// Measure any AMQP 0-9-1 broker, or compare two.
     Bench(Box<leveret_bench::Args>),
     #[command(flatten)]
@@ -36,6 +42,8 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(args) => serve::run(args),
+        Command::Restore(args) => restore::run(args),
+        Command::Check(args) => check::run(args),
         Command::Bench(args) => leveret_bench::run(*args),
         Command::Manage(command) => leveret_cli::run(*command, Cli::command).map_err(Into::into),
     };

@@ -24,13 +24,45 @@ pub enum LogError {
         path.display()
     )]
     NewerFormat { path: PathBuf, found: u32 },
+    #[error("{} is missing, or is no data directory of Leveret", path.display())]
+    NoData { path: PathBuf },
     #[error("{} is not empty", path.display())]
     Occupied { path: PathBuf },
     #[error("{} holds a restore or a salvage that did not finish: empty it, and run that again", path.display())]
     Incomplete { path: PathBuf },
 }
 
+/// Bytes that are not as they were written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage {
+    pub path: PathBuf,
+    pub offset: u64,
+    pub problem: &'static str,
+}
+
+impl Damage {
+    pub const MISSING: &str = "the file is missing";
+
+    pub(crate) fn into_error(self) -> LogError {
+        LogError::Damaged { path: self.path, offset: self.offset, problem: self.problem }
+    }
+}
+
 impl LogError {
+    /// For the failure to read something that must exist. A failure that says nothing about the data stays one.
+    pub fn into_damage(self) -> Result<Damage, Self> {
+        match self {
+            Self::Damaged { path, offset, problem } => Ok(Damage { path, offset, problem }),
+            Self::Io { path, cause, .. } if cause.kind() == ErrorKind::NotFound => {
+                Ok(Damage { path, offset: 0, problem: Damage::MISSING })
+            }
+            Self::Io { path, cause, .. } if Errno::from_io_error(&cause) == Some(Errno::IO) => {
+                Ok(Damage { path, offset: 0, problem: "the disk cannot read a part of the file" })
+            }
+            other => Err(other),
+        }
+    }
+
     pub fn is_disk_full(&self) -> bool {
         matches!(self.kind(), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
     }

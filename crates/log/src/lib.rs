@@ -16,11 +16,11 @@ mod store;
 
 pub use batch::{Batch, BatchBuilder};
 pub use collector::{Collector, Usage};
-pub use error::LogError;
+pub use error::{Damage, LogError};
 pub use holds::{Hold, Holds, Revoked};
 pub use place::{FileId, FileKind, Place, Position};
 pub use reserve::Reserve;
-pub use segment::{Record, SegmentWriter, Spares, Stamp, recover};
+pub use segment::{Ending, Found, Record, SegmentWriter, Spares, Stamp, recover, recover_salt, scan};
 pub use staging::Staging;
 pub use store::Store;
 

@@ -21,7 +21,8 @@ pub use ids::{ConsumerSlot, LinkId, MessageId, Millis, NEVER, QueueId, Ticket};
 pub use message::{Draft, Message};
 pub use settings::{DeadLetter, Overflow, QueueKind, Retry, Settings};
 pub use shard::{Checkpoint, Compaction, ExclusiveUse, Executed, QueueCounts, Restored, Routes, Shard};
-pub use storage::Limits;
+pub use shard::{Guess, Salvage, Sifted, guess_batch};
+pub use storage::{Limits, Loss};
 
 /// For keys that we choose. Its order is the same in every run, so a seed replays a simulation exactly.
 type IdMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -7,15 +7,19 @@ impl Fact {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         postcard::to_io(self, out).expect("plain data serialises");
     }
+
+    pub(crate) fn decode(bytes: &mut &[u8]) -> Option<Self> {
+        let fact;
+        (fact, *bytes) = postcard::take_from_bytes(bytes).ok()?;
+        Some(fact)
+    }
 }
 
 impl Catalog {
     /// `None` if the bytes are not facts that fit this catalog.
     pub(crate) fn replay(&mut self, mut bytes: &[u8]) -> Option<()> {
         while !bytes.is_empty() {
-            let fact;
-            (fact, bytes) = postcard::take_from_bytes(bytes).ok()?;
-            self.apply(&fact).ok()?;
+            self.apply(&Fact::decode(&mut bytes)?).ok()?;
         }
         Some(())
     }

@@ -30,6 +30,12 @@ pub(super) fn marker(salt: u64, segment: u64) -> [u8; 8] {
     ((salt ^ segment.wrapping_mul(0x9E37_79B9_7F4A_7C15) << 1) | 1).to_le_bytes()
 }
 
+/// A salt under which `bytes` are an intact header at that position. Making a marker is its own inverse.
+pub(super) fn salt_of(at: Position, bytes: &[u8]) -> Option<u64> {
+    let salt = u64::from_le_bytes(marker(u64::from_le_bytes(*bytes.first_chunk()?), at.segment));
+    RecordHeader::decode(salt, at, bytes).map(|_| salt)
+}
+
 pub(super) struct RecordHeader {
     pub(super) stamp: Stamp,
     pub(super) offset: u32,

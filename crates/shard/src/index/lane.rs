@@ -20,7 +20,7 @@ pub(crate) struct At {
 
 pub(crate) struct Lane {
     /// Only the last page, and those that are unreadable, may have no live entry.
-    pages: VecDeque<Page>,
+    pub(super) pages: VecDeque<Page>,
     pub(crate) counts: Counts,
     pub(crate) next_seq: u64,
     /// No entry before this is ready.

@@ -11,7 +11,7 @@ use crate::storage::{Storage, Stored, Victims, put, take};
 use crate::{Millis, NEVER};
 
 type Fingerprint = [u8; 16];
-const RECORD_BYTES: usize = size_of::<Fingerprint>() + size_of::<Millis>();
+pub(super) const RECORD_BYTES: usize = size_of::<Fingerprint>() + size_of::<Millis>();
 /// Growing a table stalls the shard, so the window is spread over many that each stay small.
 const TABLES: usize = 64;
 
@@ -19,7 +19,7 @@ const TABLES: usize = 64;
 pub(crate) struct Seen {
     tables: Vec<HashMap<Fingerprint, Millis>>,
     /// Each with the last expiry in it.
-    chunks: VecDeque<(Millis, Stored)>,
+    pub(super) chunks: VecDeque<(Millis, Stored)>,
     /// The records that are in no chunk yet, and the last expiry among them.
     fresh: Vec<u8>,
     fresh_until: Millis,
@@ -68,7 +68,7 @@ impl Seen {
         }
     }
 
-    fn flush(&mut self, durable: bool, storage: &mut Storage) {
+    pub(super) fn flush(&mut self, durable: bool, storage: &mut Storage) {
         if !self.fresh.is_empty() {
             self.chunks
                 .push_back((self.fresh_until, storage.write(durable, std::mem::take(&mut self.fresh))));

@@ -18,17 +18,17 @@ pub(crate) type TimerKey = (Millis, u64);
 /// An entry in a B-tree that is about two thirds full.
 const HOT_ENTRY_BYTES: usize = (size_of::<TimerKey>() + size_of::<Entry>()) * 3 / 2;
 
-struct Cold {
-    count: u32,
-    image: Image,
+pub(super) struct Cold {
+    pub(super) count: u32,
+    pub(super) image: Image,
 }
 
 #[derive(Default)]
 pub(crate) struct Timers {
     hot: BTreeMap<TimerKey, Entry>,
     /// By the key of the first entry.
-    cold: BTreeMap<TimerKey, Cold>,
-    unreadable: Vec<(TimerKey, Cold)>,
+    pub(super) cold: BTreeMap<TimerKey, Cold>,
+    pub(super) unreadable: Vec<(TimerKey, Cold)>,
     /// The page that the last flush left short, which the next one fills up.
     short: Option<TimerKey>,
     pub(crate) next_seq: u64,

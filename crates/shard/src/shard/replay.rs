@@ -29,7 +29,7 @@ impl Shard {
         Ok(())
     }
 
-    fn recovering(&mut self, id: QueueId) -> (&mut Queue, &mut Storage) {
+    pub(super) fn recovering(&mut self, id: QueueId) -> (&mut Queue, &mut Storage) {
         let queue = self.queues.entry(id).or_insert_with(|| Box::new(Queue::new(id, self.unset.clone())));
         self.watch.note(queue);
         (queue, &mut self.cx.storage)

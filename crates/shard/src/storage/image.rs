@@ -1,6 +1,6 @@
 //! An index page on disk, and the summary of it that stays in memory and in checkpoints.
 
-use leveret_log::{FileId, FileKind, Place, Usage};
+use leveret_log::{FileId, FileKind, LogError, Place, Usage};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -74,14 +74,16 @@ impl Image {
 
     /// A page that cannot be read is logged and kept, and its entries are out of reach until the next start.
     pub(crate) fn read(&mut self, storage: &Storage) -> Option<Vec<Entry>> {
-        let entries = storage.read(self.stored).and_then(|bytes| {
-            let undecodable = || storage.store.damaged(self.stored.place, "an index page cannot be decoded");
-            self.decode(&bytes).ok_or_else(undecodable)
-        });
+        let entries = self.try_read(storage);
         self.unreadable = entries.is_err();
         let complain =
             |error| tracing::error!(%error, messages = self.journalled, "skipping an unreadable index page");
         entries.map_err(complain).ok()
+    }
+
+    pub(super) fn try_read(&self, storage: &Storage) -> Result<Vec<Entry>, LogError> {
+        let undecodable = || storage.store.damaged(self.stored.place, "an index page cannot be decoded");
+        self.decode(&storage.read(self.stored)?).ok_or_else(undecodable)
     }
 
     fn decode(&self, mut bytes: &[u8]) -> Option<Vec<Entry>> {
