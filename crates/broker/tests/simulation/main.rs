@@ -2,11 +2,13 @@
 //!
 //! A failing test prints its seed. `LEVERET_SEED=n` runs that seed alone, and `LEVERET_SEEDS=n` runs `n` seeds.
 
+mod backups;
 mod catalog;
 mod crashes;
 mod damage;
 mod disk_faults;
 mod harness;
 mod model;
+mod salvage;
 mod space;
 mod timing;

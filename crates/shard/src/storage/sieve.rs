@@ -54,7 +54,7 @@ impl Sieve<'_> {
 
     /// Where the bytes are afterwards, unless they are damaged.
     pub(crate) fn pass(&mut self, stored: Stored, loss: Loss) -> Result<Option<Stored>, LogError> {
-        match or_damage(self.source.read(stored))? {
+        match or_damage(self.source.store.read_checked(stored.place, stored.checksum))? {
             Ok(bytes) => self.copy(stored, bytes).map(Some),
             Err(damage) => {
                 (self.report)(Damage { offset: stored.place.offset.into(), ..damage }, loss);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fastrand::Rng;
-use leveret_broker::{Broker, Limits, Millis, Options};
+use leveret_broker::{Broker, Limits, Millis, Options, Report, check};
 use leveret_log::LogError;
 use leveret_log::disk::{Dir, SimDisk};
 
@@ -42,6 +42,12 @@ impl Machine {
         }
     }
 
+    /// Another with the same configuration and clock, and an empty disk.
+    pub(crate) fn blank(&self, seed: u64) -> Self {
+        let Self { disk, dir, .. } = Self::new(seed);
+        Self { disk, dir, ..self.clone() }
+    }
+
     pub(crate) fn now(&self) -> Millis {
         self.clock.load(Relaxed)
     }
@@ -50,15 +56,27 @@ impl Machine {
         self.clock.fetch_add(millis, Relaxed);
     }
 
-    pub(crate) fn try_start(&self) -> Result<Node, LogError> {
-        let options = Options {
+    fn options(&self) -> Options {
+        Options {
             disk_free_bytes: Some(4 * u64::from(self.file_bytes)),
             file_bytes: self.file_bytes,
             checkpoint_millis: self.checkpoint_millis,
             limits: self.limits,
             ..Options::default()
-        };
-        let clock = self.clock.clone();
+        }
+    }
+
+    /// Any change to this machine's disk would fail it.
+    pub(crate) fn check(&self, salvage: Option<&Self>) -> Result<Report, LogError> {
+        let dir = Dir::view(Arc::new(self.disk.clone()), self.dir.path().to_owned());
+        self.disk.halt_after(0);
+        let report = check(&dir, salvage.map(|target| target.dir.clone()), &self.options());
+        self.disk.resume();
+        report
+    }
+
+    pub(crate) fn try_start(&self) -> Result<Node, LogError> {
+        let (options, clock) = (self.options(), self.clock.clone());
         let (broker, workers) = Broker::open(self.dir.clone(), options, move || clock.load(Relaxed))?;
         Ok(Node::new(self.clone(), broker, workers))
     }

@@ -96,7 +96,7 @@ impl Run<'_, '_> {
         (0..self.world.random.u8(..12)).for_each(|_| self.act(10));
     }
 
-    fn act(&mut self, publishing: u32) {
+    pub(super) fn act(&mut self, publishing: u32) {
         if self.world.random.u32(..100) < publishing {
             return self.publish();
         }

@@ -12,7 +12,7 @@ use super::oracle::{Copy, CopyId, Fate, Oracle};
 use crate::harness::Delivered;
 
 /// The arrays are for a family's queue and for its dead-letter queue.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct History {
     sent: [bool; 2],
     seen: [bool; 2],
@@ -34,6 +34,7 @@ impl History {
     }
 }
 
+#[derive(Clone)]
 struct Hold {
     copy: CopyId,
     dead: bool,
@@ -41,7 +42,7 @@ struct Hold {
 }
 
 /// The deliveries of this run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Holds {
     /// By channel and tag.
     open: BTreeMap<(u16, u64), Hold>,

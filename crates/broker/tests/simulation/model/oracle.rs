@@ -33,7 +33,7 @@ pub(super) struct Post {
 }
 
 /// A message in one family.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Copy {
     pub(super) post: Post,
     pub(super) fate: Fate,
@@ -45,7 +45,7 @@ pub(super) struct Copy {
 }
 
 /// What a reply tells the client.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Promise {
     pub(super) published: Vec<CopyId>,
     pub(super) removed: Vec<CopyId>,
@@ -61,14 +61,14 @@ impl Post {
 }
 
 /// How long a fingerprint surely counts, how long it may, and the message that brought it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Window {
     surely_until: Millis,
     perhaps_until: Millis,
     original: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Oracle {
     pub(super) families: Vec<Family>,
     pub(super) copies: BTreeMap<CopyId, Copy>,

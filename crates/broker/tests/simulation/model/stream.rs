@@ -10,7 +10,7 @@ use crate::harness::{Client, Delivered, queue, text};
 
 pub(super) const STREAM: &str = "stream";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Stream {
     max_length: u64,
     max_age_seconds: u64,

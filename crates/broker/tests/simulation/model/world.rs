@@ -72,9 +72,9 @@ impl<'b> World<'b> {
             let mut run = Run::new(&mut self, node);
             run.act_at_random();
             if run.world.random.u8(..8) == 0 {
-                run.stop()
+                run.stop();
             } else {
-                run.crash()
+                run.crash();
             }
             let crashes;
             (node, crashes) = self.machine.recover(&mut self.random);
@@ -92,7 +92,7 @@ impl<'b> World<'b> {
 }
 
 impl<'a, 'b> Run<'a, 'b> {
-    fn new(world: &'a mut World<'b>, node: Node) -> Self {
+    pub(super) fn new(world: &'a mut World<'b>, node: Node) -> Self {
         let (mut publisher, consumer) = (Client::connect(&node), Client::connect(&node));
         for family in &world.oracle.families {
             assert!(
@@ -173,7 +173,7 @@ impl<'a, 'b> Run<'a, 'b> {
         }
     }
 
-    fn crash(mut self) {
+    pub(super) fn crash(mut self) -> &'a mut World<'b> {
         if self.world.random.u8(..4) > 0 {
             self.world.machine.plan_fault(&mut self.world.random, 24);
             self.act_until_failure();
@@ -191,6 +191,7 @@ impl<'a, 'b> Run<'a, 'b> {
         let is_atomic = |promise: &&Promise| promise.atomic;
         tally.add("crash in a transaction", self.promises.iter().flatten().filter(is_atomic).count() as u64);
         oracle.restart(self.promises.into_iter().flatten());
+        self.world
     }
 
     fn stop(mut self) {
@@ -210,7 +211,7 @@ impl<'a, 'b> Run<'a, 'b> {
     }
 
     /// Consumers that are there stay, since a new one would get a stalled queue moving again.
-    fn drain(mut self) {
+    pub(super) fn drain(mut self) {
         self.world.machine.disk.set_capacity(ROOMY_BYTES);
         self.poll();
         let queues: Vec<_> = self.world.oracle.families.iter().flat_map(Family::queues).collect();
