@@ -4,6 +4,7 @@ mod harness;
 
 mod bad_input;
 mod capacity;
+mod check;
 mod dead_letters;
 mod delay;
 mod durability;
