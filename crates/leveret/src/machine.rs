@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Context, bail};
 use leveret_broker::Millis;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Descriptors that connections may not take, so that files can always be opened.
 const SPARE_DESCRIPTORS: u64 = 128;
@@ -18,23 +18,30 @@ pub(crate) fn now() -> Millis {
         .map_or(0, |since| since.as_secs() * 1000 + u64::from(since.subsec_millis()))
 }
 
-/// A check that says whether the process is over `limit`, or else over 60% of what the machine or its cgroup has.
-pub(crate) fn memory_check(limit: Option<u64>) -> anyhow::Result<impl FnMut() -> bool + Send> {
+/// What the machine has, or the process's cgroup.
+pub(crate) fn total_memory_bytes() -> anyhow::Result<u64> {
     let pid = sysinfo::get_current_pid().map_err(anyhow::Error::msg)?;
-    let refresh = move |system: &mut System| {
-        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
-    };
     let mut system = System::new()?;
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    refresh(&mut system);
+    refresh(&mut system, pid);
     let cgroup = system.process(pid).and_then(|process| process.cgroup_limits());
-    let limit = limit.unwrap_or(cgroup.map_or(system.total_memory(), |cgroup| cgroup.total_memory) / 10 * 6);
+    Ok(cgroup.map_or(system.total_memory(), |cgroup| cgroup.total_memory))
+}
+
+fn refresh(system: &mut System, pid: Pid) {
+    let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+}
+
+/// A check that says whether the process is over `limit_bytes`.
+pub(crate) fn memory_check(limit_bytes: u64) -> anyhow::Result<impl FnMut() -> bool + Send> {
+    let pid = sysinfo::get_current_pid().map_err(anyhow::Error::msg)?;
+    let mut system = System::new()?;
     // The allocator returns freed memory only in the course of other work, and blocked publishers make none.
     let mut is_over_after_collecting = move |force| {
         mimalloc::collect(force);
-        refresh(&mut system);
-        system.process(pid).is_some_and(|process| process.memory() > limit)
+        refresh(&mut system, pid);
+        system.process(pid).is_some_and(|process| process.memory() > limit_bytes)
     };
     Ok(move || is_over_after_collecting(false) && is_over_after_collecting(true))
 }

@@ -3,9 +3,12 @@
 mod check;
 mod health;
 mod http_listener;
+mod listeners;
+mod logging;
 mod machine;
 mod restore;
 mod serve;
+mod show_config;
 
 use std::process::ExitCode;
 
@@ -21,13 +24,15 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    serve: serve::Args,
+    serve: Box<leveret_config::Flags>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run the broker. This is also what happens without a command.
-    Serve(serve::Args),
+    Serve(Box<leveret_config::Flags>),
+    /// Check the configuration, and print each value in effect with its source.
+    Config(Box<leveret_config::Flags>),
     /// Unpack a backup into a new data directory.
     Restore(restore::Args),
     /// Verify a stopped broker's data directory, and salvage what is intact.
@@ -41,7 +46,8 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
-        Command::Serve(args) => serve::run(args),
+        Command::Serve(flags) => serve::run(&flags),
+        Command::Config(flags) => show_config::run(&flags),
         Command::Restore(args) => restore::run(args),
         Command::Check(args) => check::run(args),
         Command::Bench(args) => leveret_bench::run(*args),

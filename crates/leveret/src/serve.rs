@@ -1,66 +1,38 @@
 //! `leveret serve`: opens the data directory and the listeners, runs the workers, and stops on a signal.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use leveret_broker::{Broker, Options, Workers};
+use leveret_config::{Config, Flags, Loaded};
 use leveret_log::LogError;
 use leveret_log::disk::{Dir, OsDisk};
-use leveret_net::{Address, ConnectionLimit, Listener, TcpOptions};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
+use tokio::task::JoinSet;
 
+use crate::listeners::Listeners;
+use crate::logging::{self, LogFile};
 use crate::{health, http_listener, machine};
 
 /// Everything that was confirmed is on disk already, so a stop that takes longer may be cut short.
 const STOP_TIME: Duration = Duration::from_secs(20);
-/// These come out of the descriptors that AMQP clients may not take.
-const MAX_HTTP_CONNECTIONS: usize = 32;
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Where queues and messages are kept. It is created if it is missing
-    #[arg(long, value_name = "DIR", default_value = "leveret-data")]
-    data_dir: PathBuf,
-    /// Where to listen for AMQP 0-9-1. Port 0 takes any free port
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:5672")]
-    amqp: Address,
-    /// Where to listen for HTTP
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:15672")]
-    http: Address,
-    /// Block publishers while the process uses more memory than this, such as 2GiB [default: 60% of the machine's or
-    /// the container's]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
-    memory_limit: Option<u64>,
-    /// Block the publishers that use the disk while it has less free than this [default: 128MiB, or an eighth of a
-    /// smaller disk]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
-    disk_free_limit: Option<u64>,
-}
-
-fn size(text: &str) -> Result<u64, parse_size::Error> {
-    parse_size::parse_size(text)
-}
-
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let levels = Targets::new().with_target("leveret", LevelFilter::INFO).with_default(LevelFilter::ERROR);
-    let log = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false);
-    tracing_subscriber::registry().with(log.with_filter(levels)).init();
+pub(crate) fn run(flags: &Flags) -> anyhow::Result<()> {
+    let Loaded { config, warnings, .. } = leveret_config::load(flags, std::env::vars_os())?;
+    let log_file = logging::start(&config.log)?;
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
 
     let dir =
-        Dir::create(Arc::new(OsDisk), std::path::absolute(&args.data_dir).context("invalid --data-dir")?)?;
+        Dir::create(Arc::new(OsDisk), std::path::absolute(&config.data_dir).context("invalid data_dir")?)?;
     let _lock = machine::lock(dir.path())?;
     let runtime = runtime()?;
-    let result = runtime.block_on(serve(args, dir));
+    let result = runtime.block_on(serve(config, dir, log_file));
     runtime.shutdown_background();
     result
 }
@@ -74,12 +46,6 @@ fn runtime() -> std::io::Result<Runtime> {
             Builder::new_multi_thread().worker_threads(cores - 1).thread_name("network").enable_all().build()
         }
     }
-}
-
-async fn listen(address: &Address, what: &str, max_connections: usize) -> anyhow::Result<Listener> {
-    let options = TcpOptions::default();
-    let bind = Listener::bind(address, &options, None, ConnectionLimit::new(max_connections));
-    bind.await.with_context(|| format!("cannot listen for {what} on {address}"))
 }
 
 /// Starts the workers. Each reports how it ended; only the keeper ever ends well.
@@ -101,26 +67,46 @@ fn start(
     Ok(endings)
 }
 
-async fn serve(args: Args, dir: Dir) -> anyhow::Result<()> {
+fn broker_options(config: &Config) -> anyhow::Result<Options> {
+    let limits = &config.limits;
+    let total_memory_bytes = limits.total_memory_bytes.map_or_else(machine::total_memory_bytes, Ok)?;
+    Ok(Options {
+        disk_free_bytes: limits.disk_free.map(|amount| amount.bytes(total_memory_bytes)),
+        is_memory_short: Box::new(machine::memory_check(limits.memory.bytes(total_memory_bytes))?),
+        ..Options::default()
+    })
+}
+
+/// Dropping the result closes the listeners, and leaves their connections open.
+fn accept(listeners: Listeners, broker: &Broker, config: &Config) -> JoinSet<()> {
+    let mut tasks = JoinSet::new();
+    for listener in listeners.amqp {
+        tasks.spawn(leveret_amqp::serve(listener, broker.clone(), config.amqp.settings.clone()));
+    }
+    let router = health::router(broker.clone());
+    for listener in listeners.management.into_iter().chain(listeners.prometheus) {
+        tasks.spawn(http_listener::serve(listener, router.clone()));
+    }
+    tasks
+}
+
+async fn serve(config: Config, dir: Dir, log_file: Option<Arc<LogFile>>) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // From here on SIGHUP does not end the process, whether or not there is anything to reload.
+    let hangup = signal(SignalKind::hangup())?;
+    if let Some(log_file) = log_file {
+        tokio::spawn(log_file.reopen_on(hangup));
+    }
     let max_connections = machine::max_connections();
-    let is_memory_short = Box::new(machine::memory_check(args.memory_limit)?);
-    let options = Options { disk_free_bytes: args.disk_free_limit, is_memory_short, ..Options::default() };
-    let (broker, workers) = Broker::open(dir.clone(), options, machine::now)?;
-    let amqp = listen(&args.amqp, "AMQP", max_connections).await?;
-    let http = listen(&args.http, "HTTP", MAX_HTTP_CONNECTIONS).await?;
+    let (broker, workers) = Broker::open(dir.clone(), broker_options(&config)?, machine::now)?;
+    let listeners = Listeners::open(&config, max_connections).await?;
     let mut endings = start(workers)?;
     tokio::spawn(broker.clone().run_timers());
 
     let (version, data) = (env!("CARGO_PKG_VERSION"), dir.path().display());
-    let (amqp_address, http_address) = (amqp.address(), http.address());
     // A closed standard output is no reason not to serve.
-    let _ = writeln!(
-        std::io::stdout(),
-        "Leveret {version}\n  AMQP  amqp://{amqp_address}\n  HTTP  http://{http_address}/health\n  Data  {data}"
-    );
-    let amqp = tokio::spawn(leveret_amqp::serve(amqp, broker.clone(), leveret_amqp::Settings::default()));
-    let http = tokio::spawn(http_listener::serve(http, health::router(broker.clone())));
+    let _ = writeln!(std::io::stdout(), "Leveret {version}\n{}  Data  {data}", listeners.banner());
+    let accepting = accept(listeners, &broker, &config);
 
     tokio::select! {
         Some(ending) = endings.recv() => return ending.context("stopping, since nothing more can be made safe"),
@@ -128,8 +114,7 @@ async fn serve(args: Args, dir: Dir) -> anyhow::Result<()> {
         _ = interrupt.recv() => {}
     }
     tracing::info!("stopping");
-    amqp.abort();
-    http.abort();
+    drop(accepting);
     broker.stop();
     match tokio::time::timeout(STOP_TIME, endings.recv()).await {
         Ok(ending) => ending.unwrap_or(Ok(())),

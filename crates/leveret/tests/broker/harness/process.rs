@@ -35,9 +35,13 @@ fn launch(home: &Path, options: &[String]) -> (Child, String) {
         .stderr(log)
         .spawn()
         .unwrap();
-    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let banner = lines.take(4).map(Result::unwrap).collect::<Vec<_>>().join("\n");
-    (child, banner)
+    let mut banner = Vec::new();
+    for line in BufReader::new(child.stdout.take().unwrap()).lines() {
+        if banner.push_mut(line.unwrap()).starts_with("  Data") {
+            break;
+        }
+    }
+    (child, banner.join("\n"))
 }
 
 impl Broker {
