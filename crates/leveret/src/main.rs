@@ -1,5 +1,6 @@
 //! The `leveret` command.
 
+mod backup;
 mod check;
 mod health;
 mod http_listener;
@@ -33,6 +34,8 @@ enum Command {
     Serve(Box<leveret_config::Flags>),
     /// Check the configuration, and print each value in effect with its source.
     Config(Box<leveret_config::Flags>),
+    /// Copy a running broker, messages included, into one file.
+    Backup(backup::Args),
     /// Unpack a backup into a new data directory.
     Restore(restore::Args),
     /// Verify a stopped broker's data directory, and salvage what is intact.
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(flags) => serve::run(&flags),
         Command::Config(flags) => show_config::run(&flags),
+        Command::Backup(args) => backup::run(args),
         Command::Restore(args) => restore::run(args),
         Command::Check(args) => check::run(args),
         Command::Bench(args) => leveret_bench::run(*args),
