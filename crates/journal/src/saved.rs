@@ -25,7 +25,8 @@ pub(crate) struct RaftState {
 impl RaftState {
     /// For a group that is yet to be founded.
     pub(crate) fn new() -> Self {
-        let salt = getrandom::u64().expect("the operating system supplies random numbers");
+        // With its top bit set it always encodes to the same length, so a seed replays a simulation exactly.
+        let salt = getrandom::u64().expect("the operating system supplies random numbers") | 1 << 63;
         Self { salt, vote: None, last_entry: None, membership: None }
     }
 

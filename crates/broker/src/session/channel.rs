@@ -54,6 +54,15 @@ impl Confirms {
     }
 }
 
+impl Channel {
+    /// In order, since the order in which slots are freed and reused must not depend on a hash.
+    fn slots(&self) -> impl Iterator<Item = ConsumerSlot> + use<> {
+        let mut slots: Vec<_> = self.consumers.values().copied().collect();
+        slots.sort_unstable();
+        slots.into_iter()
+    }
+}
+
 impl Session {
     pub fn open_channel(&mut self, number: u16) {
         self.channels.insert(number, Channel::default());
@@ -93,9 +102,7 @@ impl Session {
         self.exchange_with(false, peer, |session, shard, catalog| {
             for number in numbers {
                 let channel = session.channels.at(*number);
-                let mut slots: Vec<_> = channel.consumers.values().copied().collect();
-                slots.sort_unstable();
-                slots.into_iter().for_each(|slot| shard.cancel(session.link, slot));
+                channel.slots().for_each(|slot| shard.cancel(session.link, slot));
                 channel.ledger.release_all(outcome, |settle| {
                     session.subscriptions.settled(settle.consumer);
                     session.commands.settle(settle);
@@ -135,7 +142,7 @@ impl Session {
         for &number in numbers {
             let _ = self.take_transaction(number);
             let channel = self.channels.remove(number).expect("it was just used");
-            channel.consumers.into_values().for_each(|slot| self.subscriptions.end(slot));
+            channel.slots().for_each(|slot| self.subscriptions.end(slot));
         }
     }
 }
