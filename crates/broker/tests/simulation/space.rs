@@ -35,7 +35,8 @@ fn old_messages_in_a_slow_queue_pin_no_files() {
                 "{used} bytes while it is busy"
             );
         }
-        assert_shrinks_to(&mut scene, 40 * 150);
+        // With pages this small, each message also has some 30 bytes of the checkpoint.
+        assert_shrinks_to(&mut scene, 40 * 180);
         assert_eq!(scene.lose_power().drain("slow"), (0..40).collect::<Vec<_>>());
     });
 }
