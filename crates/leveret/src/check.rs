@@ -13,7 +13,7 @@ use crate::{machine, restore};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The directory to verify. Nothing in it is changed
-    #[arg(long, value_name = "DIR", default_value = "leveret-data")]
+    #[arg(long, env = "LEVERET_DATA_DIR", value_name = "DIR", default_value = "leveret-data")]
     data_dir: PathBuf,
     /// Write all that is intact here: an empty directory, or one that does not exist yet
     #[arg(long, value_name = "NEW")]

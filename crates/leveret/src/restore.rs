@@ -15,7 +15,7 @@ pub(crate) struct Args {
     /// What `leveret backup` wrote, or - for standard input
     file: PathBuf,
     /// Where to put it: an empty directory, or one that does not exist yet
-    #[arg(long, value_name = "DIR", default_value = "leveret-data")]
+    #[arg(long, env = "LEVERET_DATA_DIR", value_name = "DIR", default_value = "leveret-data")]
     data_dir: PathBuf,
 }
 
