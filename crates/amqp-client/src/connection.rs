@@ -10,7 +10,7 @@ use leveret_fields::{Properties, Table, TableBuf};
 use crate::event::Assembler;
 use crate::login::{FRAME_MAX, log_in};
 use crate::transport::Transport;
-use crate::{Error, Event, Url};
+use crate::{Error, Event, Server, Url};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -26,11 +26,15 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Connects and logs in.
+    /// Connects and logs in. For many connections over TLS, a [`Server`] reads the certificates only once.
     pub async fn open(url: &Url) -> Result<Self, Error> {
+        Self::open_to(&Server::new(url.clone())?).await
+    }
+
+    pub async fn open_to(server: &Server) -> Result<Self, Error> {
         let open = async {
             let mut connection = Self {
-                transport: Transport::connect(url).await?,
+                transport: Transport::new(server.connect().await?),
                 server_properties: TableBuf::new(),
                 max_payload: FRAME_MAX as usize - FRAME_OVERHEAD,
                 channel_max: 0,
@@ -38,7 +42,7 @@ impl Connection {
                 assembler: Assembler::default(),
                 set_aside: VecDeque::new(),
             };
-            log_in(&mut connection, url).await?;
+            log_in(&mut connection, server.url()).await?;
             Ok(connection)
         };
         tokio::time::timeout(LOGIN_TIMEOUT, open).await.unwrap_or(Err(Error::LoginTimedOut))
@@ -94,7 +98,7 @@ impl Connection {
 
     /// Writes everything that is queued.
     pub async fn flush(&mut self) -> Result<(), Error> {
-        while !self.transport.output.is_empty() {
+        while self.transport.has_output() {
             self.transfer().await.map_err(|error| self.explain(error))?;
         }
         Ok(())

@@ -4,11 +4,14 @@ use std::{fmt, io};
 
 use leveret_amqp_codec::{FrameError, Method, MethodError, MethodId};
 use leveret_fields::FieldError;
+use leveret_net::TlsError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot connect to {address}: {cause}")]
     Connect { address: String, cause: io::Error },
+    #[error("{0}")]
+    Tls(TlsError),
     #[error("the connection failed: {0}")]
     Io(io::Error),
     #[error("the broker hung up")]
@@ -19,8 +22,8 @@ pub enum Error {
     LoginTimedOut,
     #[error("the server does not speak AMQP 0-9-1")]
     WrongProtocol,
-    #[error("the broker does not offer the PLAIN login, only: {0}")]
-    NoPlainLogin(String),
+    #[error("the broker does not offer the {wanted} login, only: {offered}")]
+    LoginNotOffered { wanted: &'static str, offered: String },
     #[error("the broker closed the connection: {0}")]
     ConnectionClosed(Close),
     #[error("the broker closed channel {channel}: {close}")]

@@ -21,10 +21,12 @@ mod connection;
 mod error;
 mod event;
 mod login;
+mod server;
 mod transport;
 mod url;
 
 pub use connection::Connection;
 pub use error::{Close, Error};
 pub use event::Event;
+pub use server::Server;
 pub use url::{Url, UrlError};

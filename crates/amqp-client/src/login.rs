@@ -19,15 +19,22 @@ pub(crate) async fn log_in(connection: &mut Connection, url: &Url) -> Result<(),
     let Method::ConnectionStart { server_properties, mechanisms, .. } = start.method() else {
         return Err(Error::Unexpected(start.method().name()));
     };
-    if !mechanisms.split(|&byte| byte == b' ').any(|mechanism| mechanism == b"PLAIN") {
-        return Err(Error::NoPlainLogin(String::from_utf8_lossy(mechanisms).into_owned()));
+    let (wanted, response) = match url.logs_in_by_certificate {
+        true => ("EXTERNAL", String::new()),
+        false => ("PLAIN", format!("\0{}\0{}", url.user, url.password)),
+    };
+    if !mechanisms.split(|&byte| byte == b' ').any(|mechanism| mechanism == wanted.as_bytes()) {
+        return Err(Error::LoginNotOffered {
+            wanted,
+            offered: String::from_utf8_lossy(mechanisms).into_owned(),
+        });
     }
     connection.server_properties = server_properties.to_buf();
 
-    let (properties, response) = (client_properties(), format!("\0{}\0{}", url.user, url.password));
+    let properties = client_properties();
     let start_ok = Method::ConnectionStartOk {
         client_properties: properties.as_table(),
-        mechanism: b"PLAIN",
+        mechanism: wanted.as_bytes(),
         response: response.as_bytes(),
         locale: b"en_US",
     };

@@ -3,16 +3,17 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use leveret_amqp_codec::encode_heartbeat;
+use leveret_net::Stream;
 use tokio::io::{AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::task::unconstrained;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use crate::{Error, Url};
+use crate::Error;
 
 /// Reads start small and double while they come back full, so an idle connection stays cheap.
 const FIRST_READ_BYTES: usize = 1 << 10;
@@ -22,9 +23,11 @@ const MAX_READ_BYTES: usize = 256 << 10;
 const MAX_SILENT_TICKS: u32 = 4;
 
 pub(crate) struct Transport {
-    socket: TcpStream,
+    socket: Stream,
     pub(crate) input: BytesMut,
     pub(crate) output: BytesMut,
+    /// TLS may hold back what has left `output`.
+    needs_flush: bool,
     read_bytes: usize,
     heartbeat: Option<Interval>,
     wrote_since_tick: bool,
@@ -32,20 +35,21 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub(crate) async fn connect(url: &Url) -> Result<Self, Error> {
-        let socket = TcpStream::connect((url.host.as_str(), url.port))
-            .await
-            .map_err(|cause| Error::Connect { address: url.address(), cause })?;
-        socket.set_nodelay(true).map_err(Error::Io)?;
-        Ok(Self {
+    pub(crate) fn new(socket: Stream) -> Self {
+        Self {
             socket,
             input: BytesMut::new(),
             output: BytesMut::new(),
+            needs_flush: false,
             read_bytes: FIRST_READ_BYTES,
             heartbeat: None,
             wrote_since_tick: false,
             silent_ticks: 0,
-        })
+        }
+    }
+
+    pub(crate) fn has_output(&self) -> bool {
+        !self.output.is_empty() || self.needs_flush
     }
 
     pub(crate) fn start_heartbeats(&mut self, interval: Duration) {
@@ -60,7 +64,7 @@ impl Transport {
         poll_fn(|cx| {
             self.poll_heartbeat(cx)?;
             // Always both: a broker may stop reading until we take what it has written.
-            let wrote = if self.output.is_empty() { Poll::Pending } else { self.poll_write(cx) };
+            let wrote = if self.has_output() { self.poll_write(cx) } else { Poll::Pending };
             match self.poll_read(cx) {
                 // What arrived may be the close that explains a failed write.
                 Poll::Ready(read) => Poll::Ready(read),
@@ -71,12 +75,9 @@ impl Transport {
     }
 
     pub(crate) fn write_without_waiting(&mut self) {
-        if !self.output.is_empty()
-            && let Ok(written) = self.socket.try_write(&self.output)
-        {
-            self.wrote_since_tick = true;
-            self.output.advance(written);
-        }
+        let write = unconstrained(poll_fn(|cx| self.poll_write(cx)));
+        // What is not written stays, and the next transfer meets the same error.
+        let _ = pin!(write).poll(&mut Context::from_waker(Waker::noop()));
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -85,8 +86,10 @@ impl Transport {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
                 written => self.output.advance(written),
             }
-            self.wrote_since_tick = true;
+            (self.wrote_since_tick, self.needs_flush) = (true, true);
         }
+        ready!(Pin::new(&mut self.socket).poll_flush(cx))?;
+        self.needs_flush = false;
         Poll::Ready(Ok(()))
     }
 

@@ -1,7 +1,10 @@
-//! `amqp://user:password@host:port/vhost?heartbeat=seconds`, after RabbitMQ's URI specification.
+//! `amqp://user:password@host:port/vhost?name=value&…`, or `amqps://`, after RabbitMQ's URI specification.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
+
+use leveret_net::{ConnectorOptions, Identity};
 
 /// Neither `Display` nor `Debug` shows the password.
 #[derive(Clone, PartialEq, Eq)]
@@ -14,23 +17,29 @@ pub struct Url {
     pub vhost: String,
     /// `None` accepts the broker's proposal, and zero turns heartbeats off.
     pub heartbeat_seconds: Option<u16>,
+    /// For `amqps://`, from `cacertfile`, `certfile` and `keyfile`.
+    pub tls: Option<ConnectorOptions>,
+    /// `auth_mechanism=external`.
+    pub logs_in_by_certificate: bool,
 }
 
 /// These quote nothing: in a malformed URL, any part might be the password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UrlError {
-    #[error("the URL must start with amqp://")]
+    #[error("the URL must start with amqp:// or amqps://")]
     Scheme,
-    #[error("amqps:// is not supported")]
-    Tls,
     #[error("the URL's host or port is not valid; in a password, write / as %2F and ? as %3F")]
     Address,
     #[error("a / in the virtual host must be written %2F")]
     Vhost,
     #[error("the URL has a % escape that is incomplete or not UTF-8")]
     Escape,
-    #[error("the only query parameter supported is heartbeat=SECONDS")]
+    #[error(
+        "a query may have heartbeat=SECONDS, auth_mechanism=plain or external, cacertfile, certfile and keyfile"
+    )]
     Query,
+    #[error("cacertfile and certfile need amqps://, and keyfile needs certfile")]
+    TlsFiles,
 }
 
 impl Url {
@@ -39,48 +48,81 @@ impl Url {
         let Self { host, port, .. } = self;
         if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
     }
+
+    fn apply_query(&mut self, query: &str) -> Result<(), UrlError> {
+        let [mut authorities, mut certificate, mut key] = [const { None::<PathBuf> }; 3];
+        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
+            let (name, value) = parameter.split_once('=').ok_or(UrlError::Query)?;
+            let value = unescape(value)?;
+            match name {
+                "heartbeat" => self.heartbeat_seconds = Some(value.parse().map_err(|_| UrlError::Query)?),
+                "auth_mechanism" if value.eq_ignore_ascii_case("external") => {
+                    self.logs_in_by_certificate = true
+                }
+                "auth_mechanism" if value.eq_ignore_ascii_case("plain") => {
+                    self.logs_in_by_certificate = false
+                }
+                "cacertfile" => authorities = Some(value.into()),
+                "certfile" => certificate = Some(value.into()),
+                "keyfile" => key = Some(value.into()),
+                _ => return Err(UrlError::Query),
+            }
+        }
+        let identity = match (certificate, key) {
+            (Some(certificate), key) => {
+                Some(Identity { key: key.unwrap_or(certificate.clone()), certificate })
+            }
+            (None, Some(_)) => return Err(UrlError::TlsFiles),
+            (None, None) => None,
+        };
+        match &mut self.tls {
+            Some(tls) => *tls = ConnectorOptions { authorities, identity },
+            None if authorities.is_some() || identity.is_some() => return Err(UrlError::TlsFiles),
+            None => {}
+        }
+        Ok(())
+    }
 }
 
 impl FromStr for Url {
     type Err = UrlError;
 
     fn from_str(text: &str) -> Result<Self, UrlError> {
-        let rest = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqp") => rest,
-            Some((scheme, _)) if scheme.eq_ignore_ascii_case("amqps") => return Err(UrlError::Tls),
+        let (rest, has_tls, default_port) = match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqp") => (rest, false, 5672),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqps") => (rest, true, 5671),
             _ => return Err(UrlError::Scheme),
         };
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, vhost) = rest.split_once('/').unwrap_or((rest, ""));
         let (credentials, address) = authority.rsplit_once('@').unwrap_or(("guest", authority));
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, "guest"));
-        let (host, port) = split_address(address).ok_or(UrlError::Address)?;
+        let (host, port) = split_address(address, default_port).ok_or(UrlError::Address)?;
         if vhost.contains('/') {
             return Err(UrlError::Vhost);
         }
-        let heartbeat = |query: &str| query.strip_prefix("heartbeat=")?.parse().ok();
-        Ok(Self {
+        let mut url = Self {
             user: unescape(user)?,
             password: unescape(password)?,
             host: if host.is_empty() { "localhost".into() } else { unescape(host)? },
             port,
             // The specification reads a trailing slash as the empty name. Nobody means that.
             vhost: if vhost.is_empty() { "/".into() } else { unescape(vhost)? },
-            heartbeat_seconds: if query.is_empty() {
-                None
-            } else {
-                Some(heartbeat(query).ok_or(UrlError::Query)?)
-            },
-        })
+            heartbeat_seconds: None,
+            tls: has_tls.then(ConnectorOptions::default),
+            logs_in_by_certificate: false,
+        };
+        url.apply_query(query)?;
+        Ok(url)
     }
 }
 
-fn split_address(address: &str) -> Option<(&str, u16)> {
+fn split_address(address: &str, default_port: u16) -> Option<(&str, u16)> {
     let (host, port) = match address.strip_prefix('[') {
         Some(bracketed) => bracketed.split_once(']')?,
         None => address.split_at(address.find(':').unwrap_or(address.len())),
     };
-    Some((host, if port.is_empty() { 5672 } else { port.strip_prefix(':')?.parse().ok()? }))
+    Some((host, if port.is_empty() { default_port } else { port.strip_prefix(':')?.parse().ok()? }))
 }
 
 fn unescape(text: &str) -> Result<String, UrlError> {
@@ -96,7 +138,8 @@ fn unescape(text: &str) -> Result<String, UrlError> {
 
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "amqp://{}@{}", self.user, self.address())?;
+        let scheme = if self.tls.is_some() { "amqps" } else { "amqp" };
+        write!(f, "{scheme}://{}@{}", self.user, self.address())?;
         if self.vhost != "/" {
             write!(f, "/{}", self.vhost.replace('%', "%25").replace('/', "%2F"))?;
         }
@@ -131,10 +174,20 @@ mod tests {
     }
 
     #[test]
+    fn tls_has_its_own_port_and_files() {
+        let url: Url = "amqps://host?cacertfile=a%20b&certfile=/c&auth_mechanism=EXTERNAL".parse().unwrap();
+        assert_eq!((url.to_string().as_str(), url.logs_in_by_certificate), ("amqps://guest@host:5671", true));
+        let identity = Some(Identity { certificate: "/c".into(), key: "/c".into() });
+        assert_eq!(url.tls, Some(ConnectorOptions { authorities: Some("a b".into()), identity }));
+    }
+
+    #[test]
     fn mistakes_are_named() {
         let cases = [
             ("localhost:5672", UrlError::Scheme),
-            ("amqps://host", UrlError::Tls),
+            ("amqp://host?cacertfile=ca.pem", UrlError::TlsFiles),
+            ("amqps://host?keyfile=key.pem", UrlError::TlsFiles),
+            ("amqps://host?verify=verify_none", UrlError::Query),
             ("amqp://host:70000", UrlError::Address),
             ("amqp://user:pass/word@host", UrlError::Address),
             ("amqp://[::1", UrlError::Address),

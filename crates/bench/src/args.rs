@@ -9,6 +9,7 @@ use clap::value_parser;
 use leveret_amqp_client::Url;
 
 use crate::catalog;
+use crate::tls_files::TlsFiles;
 use crate::workload::{Acknowledge, Assurance, Flow, Kind, Mark, Timing, Workload};
 
 const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
@@ -50,7 +51,7 @@ pub(crate) struct Options {
     /// Workloads to run, from `list`, or `all` [default: all but those that fill a queue first]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
-    /// The broker, as amqp://USER:PASSWORD@HOST:PORT/VHOST
+    /// The broker, as amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps:// for TLS
     #[arg(long, default_value = DEFAULT_URL, value_parser = UrlParser)]
     pub(crate) url: Url,
     /// The broker's process id, to report its CPU time and memory (Linux, same machine)
@@ -65,6 +66,8 @@ pub(crate) struct Options {
     /// Print one JSON object for each workload
     #[arg(long)]
     pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) tls: TlsFiles,
     #[command(flatten)]
     overrides: Overrides,
 }

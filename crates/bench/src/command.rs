@@ -3,7 +3,7 @@
 use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
-use leveret_amqp_client::{Connection, Url};
+use leveret_amqp_client::{Connection, Server, Url};
 
 use crate::args::{Args, Command, Compare, Options};
 use crate::catalog;
@@ -40,7 +40,7 @@ fn list() -> Result<()> {
 /// Returns the number of failures, as does `compare`.
 async fn measure(options: &Options) -> Result<usize> {
     let (workloads, timing) = (options.workloads()?, options.timing()?);
-    let broker = broker(&options.url, options.pid)?;
+    let broker = broker(&options.url, options.pid, options)?;
     // Draining alone waits for a broker that is still starting, and times that.
     if !matches!(workloads[0].kind, Kind::Backlog { part: BacklogPart::Drain, .. }) {
         introduce(&broker).await?;
@@ -62,11 +62,12 @@ async fn measure(options: &Options) -> Result<usize> {
 async fn compare(args: &Compare) -> Result<usize> {
     let options = &args.options;
     let (workloads, timing) = (catalog::with_yardsticks(&options.workloads()?)?, options.timing()?);
-    let brokers = [broker(&options.url, options.pid)?, broker(&args.against, args.against_pid)?];
+    let brokers =
+        [broker(&options.url, options.pid, options)?, broker(&args.against, args.against_pid, options)?];
     let idle_memory = brokers.each_ref().map(Broker::memory);
     let mut names = [introduce(&brokers[0]).await?, introduce(&brokers[1]).await?];
     if names[0] == names[1] {
-        names = [0, 1].map(|side| format!("{} at {}", names[side], brokers[side].url.address()));
+        names = [0, 1].map(|side| format!("{} at {}", names[side], brokers[side].server.url().address()));
     }
 
     let mut comparison = Comparison::new(names.clone(), idle_memory);
@@ -93,13 +94,16 @@ async fn compare(args: &Compare) -> Result<usize> {
     Ok(failures)
 }
 
-fn broker(url: &Url, pid: Option<u32>) -> Result<Broker> {
-    Ok(Broker { url: url.clone(), process: pid.map(Process::find).transpose()? })
+fn broker(url: &Url, pid: Option<u32>, options: &Options) -> Result<Broker> {
+    Ok(Broker {
+        server: Server::new(options.tls.apply(url.clone()))?,
+        process: pid.map(Process::find).transpose()?,
+    })
 }
 
 /// Logs in once, so that a wrong URL is one error and not one for each workload. Returns the product's name.
 async fn introduce(broker: &Broker) -> Result<String> {
-    let connection = Connection::open(&broker.url).await?;
+    let connection = Connection::open_to(&broker.server).await?;
     let property = |key| connection.server_properties().get(key)?.as_str();
     let name = format!("{} {}", property("product").unwrap_or("broker"), property("version").unwrap_or(""));
     // Leveret gives RabbitMQ's name as its product, for the sake of clients that go by it.
@@ -108,7 +112,7 @@ async fn introduce(broker: &Broker) -> Result<String> {
         .unwrap_or(name.trim())
         .to_owned();
     let memory = broker.memory().map(|idle| format!(", {idle:.1} MiB when idle")).unwrap_or_default();
-    eprintln!("{name} at {}{memory}", broker.url);
+    eprintln!("{name} at {}{memory}", broker.server.url());
     connection.close().await?;
     Ok(name)
 }

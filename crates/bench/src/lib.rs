@@ -14,6 +14,7 @@ mod report;
 mod scenario;
 mod statistics;
 mod stopwatch;
+mod tls_files;
 mod trial;
 mod workload;
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use leveret_amqp_client::{Connection, Error, Url};
+use leveret_amqp_client::{Connection, Error, Server};
 use leveret_amqp_codec::Method;
 use leveret_fields::Table;
 
@@ -20,7 +20,7 @@ pub(crate) const CHANNEL: u16 = 1;
 const MEMORY_SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) struct Broker {
-    pub(crate) url: Url,
+    pub(crate) server: Server,
     pub(crate) process: Option<Process>,
 }
 
@@ -30,8 +30,8 @@ impl Broker {
     }
 }
 
-pub(crate) async fn connect(url: &Url) -> Result<Connection, Error> {
-    let mut connection = Connection::open(url).await?;
+pub(crate) async fn connect(server: &Server) -> Result<Connection, Error> {
+    let mut connection = Connection::open_to(server).await?;
     assert_eq!(connection.open_channel().await?, CHANNEL, "the client counts channels from one");
     Ok(connection)
 }
@@ -109,7 +109,7 @@ impl<'a> Trial<'a> {
     }
 
     pub(crate) async fn connect(&self) -> Result<Connection, Error> {
-        connect(&self.broker.url).await
+        connect(&self.broker.server).await
     }
 
     /// Notes something to delete at the end. Call it before declaring, in case the reply never comes.

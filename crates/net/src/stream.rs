@@ -5,7 +5,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use bytes::BytesMut;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::task::unconstrained;
 use tokio_rustls::TlsStream;
@@ -44,25 +44,10 @@ impl Stream {
 
     /// Reads what has arrived, or fails with `WouldBlock`. No task is woken when more does.
     pub fn try_read_buf(&mut self, buffer: &mut BytesMut) -> io::Result<usize> {
-        match &mut self.0 {
-            Kind::Plain(socket) => socket.try_read_buf(buffer),
-            Kind::Tls(stream) => at_once(stream.read_buf(buffer)),
+        match pin!(unconstrained(self.read_buf(buffer))).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(result) => result,
+            Poll::Pending => Err(io::ErrorKind::WouldBlock.into()),
         }
-    }
-
-    /// Writes what is taken at once, or fails with `WouldBlock`. No task is woken when there is room again.
-    pub fn try_write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.0 {
-            Kind::Plain(socket) => socket.try_write(bytes),
-            Kind::Tls(stream) => at_once(stream.write(bytes)),
-        }
-    }
-}
-
-fn at_once(transfer: impl Future<Output = io::Result<usize>>) -> io::Result<usize> {
-    match pin!(unconstrained(transfer)).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(result) => result,
-        Poll::Pending => Err(io::ErrorKind::WouldBlock.into()),
     }
 }
 

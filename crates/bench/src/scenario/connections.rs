@@ -31,8 +31,8 @@ pub(super) async fn run(trial: &Trial<'_>, count: u32) -> Result<Measurement> {
     let stopwatch = Stopwatch::start(trial.broker);
     while held.len() < count as usize {
         while opening.len() < OPENING_AT_ONCE.min(count as usize - held.len()) {
-            let url = trial.broker.url.clone();
-            opening.spawn_local(async move { connect(&url).await });
+            let server = trial.broker.server.clone();
+            opening.spawn_local(async move { connect(&server).await });
         }
         let opened = opening.join_next().await.expect("one was just started")?;
         let connection = opened.with_context(|| format!("after {} connections", held.len()))?;

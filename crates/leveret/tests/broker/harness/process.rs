@@ -57,7 +57,7 @@ impl Broker {
         Self { child, banner, options, home }
     }
 
-    fn address(&self, scheme: &str) -> &str {
+    pub(crate) fn address(&self, scheme: &str) -> &str {
         let (_, rest) = self.banner.split_once(scheme).expect("the broker did not start");
         rest.split(['/', '\n']).next().unwrap()
     }
@@ -116,6 +116,17 @@ impl Broker {
 
     pub(crate) fn send_sigterm(&self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+    }
+
+    pub(crate) fn send_sighup(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::HUP).unwrap();
+    }
+
+    /// Waits until the log has `text`, and returns all of it.
+    pub(crate) async fn await_log(&self, text: &str) -> String {
+        let log = || fs::read_to_string(self.home.path().join("log")).unwrap();
+        eventually(async || log().contains(text)).await;
+        log()
     }
 
     pub(crate) async fn exit_status(&mut self) -> ExitStatus {
