@@ -14,8 +14,11 @@ use crate::check::{Stamp, Subscription};
 use crate::trial::CHANNEL;
 use crate::workload::{Acknowledge, QueueKind};
 
-/// After a read this large there is probably more, so others get a turn first.
+/// After a read this large there is probably more.
 const BUSY_READ_BYTES: usize = 64 << 10;
+/// Several times what a producer writes in its turn. With equal turns, a consumer that once fell behind would stay
+/// there, and the run would measure the broker's disk.
+const TURN_BYTES: usize = 1 << 20;
 
 pub(super) struct Consumer {
     shared: Rc<Shared>,
@@ -115,15 +118,20 @@ impl Consumer {
 
     async fn consume(&mut self, connection: &mut Connection) -> Result<()> {
         let max_payload = connection.max_payload();
+        let mut turn_bytes = 0;
         while !self.closed {
             connection.transfer().await?;
             let (input, output) = connection.buffers();
             let busy = input.len() >= BUSY_READ_BYTES;
+            turn_bytes = if busy { turn_bytes + input.len() } else { 0 };
             if !input.is_empty() {
                 self.read_frames(input, output, max_payload)?;
             }
             if busy {
                 connection.write_without_waiting();
+            }
+            if turn_bytes >= TURN_BYTES {
+                turn_bytes = 0;
                 tokio::task::yield_now().await;
             }
         }
