@@ -1,6 +1,7 @@
 //! The grammar of `rabbitmq.conf`, as RabbitMQ's reader, cuttlefish, applies it.
 
-const BLANKS: [char; 2] = [' ', '\t'];
+/// A no-break space comes with lines that are copied from a web page.
+const BLANKS: [char; 3] = [' ', '\t', '\u{a0}'];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Statement<'a> {
@@ -71,6 +72,7 @@ mod tests {
             ("a = b#c", Some("b")),
             ("a=b=c", Some("b=c")),
             (" \ta\t=\tx y \t", Some("x y")),
+            ("a\u{a0}=\u{a0}b", Some("b")),
             ("a = 'b#c' # d", Some("b#c")),
             ("a = ' x '", Some(" x ")),
             ("a = ''", Some("")),
