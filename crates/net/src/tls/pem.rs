@@ -90,14 +90,13 @@ impl IdentityFiles {
         let key = provider.key_provider.load_private_key(key).map_err(|_| {
             self.key.error("it is not a valid RSA key of 2048 to 8192 bits, ECDSA key or Ed25519 key")
         })?;
-        let certified = CertifiedKey::new(chain, key);
-        match certified.keys_match() {
-            Ok(()) => Ok(certified),
-            Err(rustls::Error::InconsistentKeys(_)) => Err(self.key.error(format!(
-                "it does not belong to the first certificate in {}",
-                self.certificate.path.display()
-            ))),
-            Err(error) => Err(self.certificate.error(error)),
+        // rustls's own check refuses version 1 certificates, which `openssl x509 -req` makes and clients accept.
+        let is_pair = parse_x509_certificate(&chain[0])
+            .is_ok_and(|(_, ours)| key.public_key().as_deref() == Some(ours.public_key().raw));
+        if !is_pair {
+            let path = self.certificate.path.display();
+            return Err(self.key.error(format!("it does not belong to the first certificate in {path}")));
         }
+        Ok(CertifiedKey::new(chain, key))
     }
 }
