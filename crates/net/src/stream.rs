@@ -12,6 +12,9 @@ use tokio_rustls::TlsStream;
 
 use crate::read_ahead::ReadAhead;
 
+/// How much is encrypted for one system call, and so the most that waits here for a peer that does not read.
+const WRITE_BYTES: usize = 256 << 10;
+
 /// With TLS, what was written may stay here until a flush has finished. Each write makes as few records as its
 /// bytes allow, however many slices they come in.
 pub struct Stream(Kind);
@@ -29,7 +32,12 @@ impl From<TcpStream> for Stream {
 
 impl Stream {
     pub(crate) fn encrypted(stream: impl Into<TlsStream<ReadAhead>>) -> Self {
-        Self(Kind::Tls(Box::new(stream.into())))
+        let mut stream = Box::new(stream.into());
+        match &mut *stream {
+            TlsStream::Client(stream) => stream.get_mut().1.set_buffer_limit(Some(WRITE_BYTES)),
+            TlsStream::Server(stream) => stream.get_mut().1.set_buffer_limit(Some(WRITE_BYTES)),
+        }
+        Self(Kind::Tls(stream))
     }
 
     /// Pending only if a read would be. It spares an idle connection the buffer to read into.
