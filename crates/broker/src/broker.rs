@@ -1,6 +1,5 @@
 //! Opens a data directory, and hands out sessions and the workers that must run beside them.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
@@ -15,7 +14,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::catalog::Fact;
 use crate::core::{Core, Queues};
 use crate::recovery::{Recovered, recover};
-use crate::{Error, Keeper, Session, Shortage, User, access};
+use crate::{Defaults, Error, Keeper, Origin, Session, Shortage, User};
 
 pub struct Options {
     /// Publishers that use the disk are blocked below this. The default is 128 MiB, or an eighth of a small disk.
@@ -26,6 +25,8 @@ pub struct Options {
     pub file_bytes: u32,
     pub checkpoint_millis: u64,
     pub limits: Limits,
+    /// Its first user must have passed its `check`.
+    pub defaults: Defaults,
 }
 
 impl Default for Options {
@@ -37,6 +38,7 @@ impl Default for Options {
             file_bytes: 16 << 20,
             checkpoint_millis: 2000,
             limits: Limits::default(),
+            defaults: Defaults::default(),
         }
     }
 }
@@ -89,15 +91,21 @@ impl Broker {
             pressure: Default::default(),
             stopping: false.into(),
             sessions: 0.into(),
+            register: Mutex::default(),
+            history: Mutex::default(),
+            gate: Default::default(),
+            defaults: options.defaults.clone(),
             catalog_version: 0.into(),
         });
-        core.change(|change| {
-            if change.catalog.vhosts.is_empty() {
-                change
-                    .record(Fact::VhostAdded { vhost: "/".into() }, true)
-                    .expect("a new vhost fits any catalog");
-            }
-        });
+        if let Some(first) = &core.defaults.first_user {
+            core.change(|change| {
+                if change.catalog.rules.users.is_empty() && change.catalog.vhosts.is_empty() {
+                    for edit in first.edits() {
+                        change.record(&Fact::Edited(edit), true).expect("the first user was checked");
+                    }
+                }
+            });
+        }
 
         let mut keeper = Keeper::new(core.clone(), files, options);
         keeper.measure()?;
@@ -105,14 +113,23 @@ impl Broker {
         Ok((Self(core), Workers { writers, keeper, consensus }))
     }
 
-    /// The error is for the log; a client must not learn which part was wrong.
-    pub fn authenticate(&self, user: &[u8], password: &[u8], from: IpAddr) -> Result<User, &'static str> {
-        access::authenticate(user, password, from)
+    pub fn now(&self) -> Millis {
+        (self.0.clock)()
+    }
+
+    pub fn defaults(&self) -> &Defaults {
+        &self.0.defaults
     }
 
     /// `waker` is woken whenever the session's `exchange` has something to do.
-    pub fn open_session(&self, user: User, vhost: &str, waker: Waker) -> Result<Session, Error> {
-        Session::open(self.0.clone(), user, vhost, waker)
+    pub fn open_session(
+        &self,
+        user: &User,
+        vhost: &str,
+        origin: Origin,
+        waker: Waker,
+    ) -> Result<Session, Error> {
+        Session::open(self.0.clone(), user, vhost, Some(origin), waker)
     }
 
     /// Does the work whose time has come, and returns when to call again.

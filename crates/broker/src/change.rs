@@ -3,50 +3,53 @@
 use leveret_log::BatchBuilder;
 use leveret_shard::{QueueId, Shard};
 
-use crate::catalog::{Catalog, ExchangeKey, Fact, VhostKey};
-use crate::{BindingDefinition, Error, ExchangeDefinition, Name, QueueDefinition};
+use crate::catalog::{Catalog, ExchangeKey, Fact, SessionId, VhostKey};
+use crate::{BindingDefinition, Churn, Error, Name, QueueDefinition, QueueType};
 
 pub(crate) struct Change<'a> {
     pub(crate) catalog: &'a mut Catalog,
     pub(crate) batch: &'a mut BatchBuilder,
     pub(crate) shard: &'a mut Shard,
+    pub(crate) churn: &'a mut Churn,
 }
 
 impl Change<'_> {
-    pub(crate) fn record(&mut self, fact: Fact, durable: bool) -> Result<(), Error> {
-        self.catalog.apply(&fact)?;
+    pub(crate) fn record(&mut self, fact: &Fact, durable: bool) -> Result<(), Error> {
+        let before = self.catalog.queue_count();
+        self.catalog.apply(fact)?;
         if durable {
             fact.encode(self.batch.tail());
         }
+        self.churn.queues_created += self.catalog.queue_count().saturating_sub(before) as u64;
+        self.churn.queues_deleted += before.saturating_sub(self.catalog.queue_count()) as u64;
+        self.tell_shard();
         Ok(())
+    }
+
+    fn tell_shard(&mut self) {
+        for (id, settings) in std::mem::take(&mut self.catalog.touched) {
+            match settings {
+                Some(settings) => self.shard.configure_queue(id, settings),
+                None => self.shard.delete_queue(id),
+            }
+        }
     }
 
     fn vhost_name(&self, vhost: VhostKey) -> Name {
         self.catalog.vhosts[vhost].name.clone()
     }
 
-    pub(crate) fn add_exchange(
+    pub(crate) fn add_queue(
         &mut self,
         vhost: VhostKey,
-        exchange: ExchangeDefinition,
-        delays: bool,
-    ) -> Result<(), Error> {
-        let (name, durable) = (exchange.name.clone(), exchange.durable);
-        let delay_queue = delays.then(|| self.catalog.next_queue_id(durable));
-        self.record(Fact::ExchangeAdded { vhost: self.vhost_name(vhost), exchange, delay_queue }, durable)?;
-        if let Some((id, settings)) =
-            &self.catalog.exchanges[self.catalog.exchange_key(vhost, name.as_ref())?].delay_queue
-        {
-            self.shard.open_queue(*id, settings.clone());
-        }
-        Ok(())
-    }
-
-    /// An exclusive queue ends with its connection, so it is never durable.
-    pub(crate) fn add_queue(&mut self, vhost: VhostKey, queue: QueueDefinition) -> Result<QueueId, Error> {
-        let id = self.catalog.next_queue_id(queue.durable && !queue.exclusive);
-        self.record(Fact::QueueAdded { vhost: self.vhost_name(vhost), queue, id }, id.is_durable())?;
-        self.shard.open_queue(id, self.catalog.queues[&id].settings.clone());
+        queue: QueueDefinition,
+        kind: QueueType,
+        owner: Option<SessionId>,
+    ) -> Result<QueueId, Error> {
+        let (fact, durable) = self.catalog.queue_added(vhost, queue, kind)?;
+        let id = self.catalog.next_queue_id(durable);
+        self.record(&fact, durable)?;
+        owner.into_iter().for_each(|owner| self.catalog.set_owner(id, owner));
         Ok(id)
     }
 
@@ -55,7 +58,7 @@ impl Change<'_> {
         let resolved = self.catalog.resolve(vhost, &binding)?;
         let durable = self.catalog.is_durable(&resolved);
         if !self.catalog.exchanges[resolved.source].bindings.contains(&resolved) {
-            self.record(Fact::Bound { vhost: self.vhost_name(vhost), binding }, durable)?;
+            self.record(&Fact::Bound { vhost: self.vhost_name(vhost), binding }, durable)?;
         }
         Ok(durable)
     }
@@ -64,16 +67,17 @@ impl Change<'_> {
         let Ok(resolved) = self.catalog.resolve(vhost, &binding) else { return };
         if self.catalog.exchanges[resolved.source].bindings.contains(&resolved) {
             let durable = self.catalog.is_durable(&resolved);
-            self.record(Fact::Unbound { vhost: self.vhost_name(vhost), binding }, durable)
+            self.record(&Fact::Unbound { vhost: self.vhost_name(vhost), binding }, durable)
                 .expect("it is bound");
             self.delete_unbound(vec![resolved.source]);
         }
     }
 
+    /// A tap may have gone with its source already.
     pub(crate) fn delete_queue(&mut self, id: QueueId) {
-        let sources = self.catalog.queues[&id].inbound.iter().map(|binding| binding.source).collect();
-        self.record(Fact::QueueRemoved { id }, id.is_durable()).expect("removing a queue cannot fail");
-        self.shard.delete_queue(id);
+        let Some(queue) = self.catalog.queues.get(&id) else { return };
+        let sources = queue.inbound.iter().map(|binding| binding.source).collect();
+        self.record(&Fact::QueueRemoved { id }, id.is_durable()).expect("removing a queue cannot fail");
         self.delete_unbound(sources);
     }
 
@@ -86,12 +90,11 @@ impl Change<'_> {
     fn remove_exchange(&mut self, key: ExchangeKey) -> Vec<ExchangeKey> {
         let exchange = &self.catalog.exchanges[key];
         let sources = exchange.inbound.iter().map(|binding| binding.source).collect();
-        exchange.delay_queue.iter().for_each(|(id, _)| self.shard.delete_queue(*id));
         let fact = Fact::ExchangeRemoved {
             vhost: self.vhost_name(exchange.vhost),
             name: exchange.definition.name.clone(),
         };
-        self.record(fact, exchange.definition.durable).expect("it exists");
+        self.record(&fact, exchange.definition.durable).expect("it exists");
         sources
     }
 
@@ -109,9 +112,12 @@ impl Change<'_> {
         }
     }
 
-    pub(crate) fn delete_abandoned(&mut self, spare_them: bool) {
+    /// Ends every change.
+    pub(crate) fn conclude(&mut self, spare_abandoned: bool) {
+        self.catalog.apply_policies();
+        self.tell_shard();
         for id in self.shard.take_abandoned() {
-            if !spare_them && self.shard.is_abandoned(id) {
+            if !spare_abandoned && self.shard.is_abandoned(id) {
                 self.delete_queue(id);
             }
         }

@@ -1,6 +1,6 @@
 //! The state that all sessions and workers share, and the two ways into it.
 //!
-//! The catalog's lock is always taken before the shard's. Each is held for a batch of work, never across a wait
+//! The catalog's lock is always taken before the shard's, and that before the register's. Each is held for a batch of work, never across a wait
 //! for a client or for a sync.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -12,9 +12,13 @@ use leveret_shard::{Millis, Shard};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use tokio::sync::Notify;
 
+use crate::access::Gate;
 use crate::catalog::Catalog;
 use crate::change::Change;
+use crate::presence::Register;
 use crate::pressure::Pressure;
+use crate::report::History;
+use crate::{Churn, Defaults};
 
 /// The keeper is woken whenever this much more has gone to the disk.
 const NUDGE_BYTES: u64 = 1 << 20;
@@ -24,6 +28,8 @@ pub(crate) struct Names {
     pub(crate) batch: BatchBuilder,
     /// What the catalog has journalled since its last checkpoint.
     pub(crate) unsaved_bytes: usize,
+    /// Of queues.
+    pub(crate) churn: Churn,
 }
 
 pub(crate) struct Queues {
@@ -61,6 +67,10 @@ pub(crate) struct Core {
     pub(crate) pressure: Pressure,
     pub(crate) stopping: AtomicBool,
     pub(crate) sessions: AtomicU64,
+    pub(crate) register: Mutex<Register>,
+    pub(crate) history: Mutex<History>,
+    pub(crate) gate: Gate,
+    pub(crate) defaults: Defaults,
     /// Changes before the catalog does.
     pub(crate) catalog_version: AtomicU64,
 }
@@ -82,14 +92,21 @@ impl Core {
 
     /// Changes the catalog and the shard together. The catalog's facts go into one batch.
     pub(crate) fn change<T>(&self, work: impl FnOnce(&mut Change<'_>) -> T) -> T {
-        let names = &mut *self.names.write();
+        self.change_locked(&mut self.names.write(), work)
+    }
+
+    pub(crate) fn change_locked<T>(&self, names: &mut Names, work: impl FnOnce(&mut Change<'_>) -> T) -> T {
         self.catalog_version.fetch_add(1, Relaxed);
         let mut queues = self.begin();
-        let mut change =
-            Change { catalog: &mut names.catalog, batch: &mut names.batch, shard: &mut queues.shard };
+        let mut change = Change {
+            catalog: &mut names.catalog,
+            batch: &mut names.batch,
+            shard: &mut queues.shard,
+            churn: &mut names.churn,
+        };
         let result = work(&mut change);
         // Consumers that leave because the broker stops have not abandoned their queues.
-        change.delete_abandoned(self.is_stopping());
+        change.conclude(self.is_stopping());
         if !names.batch.is_empty() {
             names.unsaved_bytes += names.batch.len();
             self.catalog_journal.submit(names.batch.finish(), Position::default());
@@ -126,12 +143,14 @@ impl Core {
         self.stopping.load(Relaxed)
     }
 
-    /// Wakes `waker` once the catalog has committed `position`, unless it already has.
-    pub(crate) fn await_catalog(&self, position: Position, waker: &Waker) {
+    /// Wakes `waker` once the catalog has committed `position`. Returns false instead if it already has.
+    pub(crate) fn await_catalog(&self, position: Position, waker: &Waker) -> bool {
         let mut waiters = self.catalog_waiters.lock();
-        if position > self.catalog_journal.committed() {
+        let must_wait = position > self.catalog_journal.committed();
+        if must_wait {
             waiters.push((position, waker.clone()));
         }
+        must_wait
     }
 
     pub(crate) fn commit_catalog(&self, committed: Position) {

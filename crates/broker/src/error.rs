@@ -21,6 +21,9 @@ pub enum Error {
     NotAllowed(String),
     #[error("{0}")]
     NotSupported(String),
+    /// The request may work later.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 impl From<InvalidMessage> for Error {

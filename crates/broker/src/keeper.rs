@@ -278,6 +278,8 @@ impl Keeper {
         let pressure = &self.core.pressure;
         let space = self.files.dir.space()?;
         let limit = self.options.disk_free_bytes.unwrap_or((128 << 20).min(space.total_bytes / 8));
+        pressure.disk_free_bytes.set(space.free_bytes);
+        pressure.disk_limit_bytes.set(limit);
         let has_reserve = match self.files.reserve.replenish(limit.min(space.free_bytes) / 2) {
             Err(error) if error.is_shortage() => false,
             other => other?,

@@ -4,6 +4,7 @@
 //! format or a reply code.
 
 mod access;
+mod admin;
 mod arguments;
 mod backup;
 mod broker;
@@ -11,23 +12,44 @@ mod catalog;
 mod change;
 mod check;
 mod core;
+mod defaults;
 mod error;
 mod keeper;
 mod name;
+mod presence;
 mod pressure;
 mod recovery;
+mod report;
+mod rules;
 mod session;
 
-pub use access::User;
+pub use access::{Password, Refusal, User};
+pub use admin::Entry;
+pub use arguments::{Setting, Source};
 pub use backup::{Backup, BackupError, restore, verify_backup};
 pub use broker::{Broker, Consensus, Options, Workers};
-pub use catalog::{BindingDefinition, Destination, ExchangeDefinition, QueueDefinition};
+pub use catalog::{
+    BindingDefinition, Destination, ExchangeDefinition, QueueDefinition, QueueType, is_predeclared,
+};
 pub use check::{Finding, Report, check};
+pub use defaults::{Defaults, FirstUser};
 pub use error::Error;
 pub use keeper::Keeper;
-pub use leveret_shard::{Delivery, Limits, Message, Millis, NEVER, Outcome, QueueCounts};
+pub use leveret_journal::SyncTimes;
+pub use leveret_shard::{
+    Delivery, Limits, Message, Millis, NEVER, Outcome, QueueCounts, QueueState, Tally, Traffic,
+};
 pub use name::Name;
+pub use presence::{ChannelStatus, ConsumerStatus, Gauge, Origin, Presence};
 pub use pressure::Shortage;
+pub use report::{
+    Churn, ExchangeReport, Figures, QueueHandle, QueueReport, Resources, Series, Totals, Trend,
+};
+pub use rules::{
+    ApplyTo, Edit, Pattern, Permission, Policies, Policy, PolicyDefinition, Quotas, Rules, Tier,
+    TopicPermission, UserDefinition, VhostRules, VhostSettings,
+};
 pub use session::{
-    Admission, Barrier, ChannelMap, Fetched, MAX_BODY_BYTES, Peer, Publication, Session, Subscribe,
+    Admission, Answers, Barrier, ChannelMap, Errand, Fetched, MAX_BODY_BYTES, Peer, Publication, Session,
+    Subscribe,
 };

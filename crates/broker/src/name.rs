@@ -8,10 +8,23 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+use crate::Error;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Name(pub(crate) Arc<str>);
 
 impl Name {
+    /// AMQP cannot express a longer one, but other ways in can.
+    pub(crate) fn check_length(&self, kind: &str) -> Result<(), Error> {
+        if self.len() > u8::MAX.into() {
+            return Err(Error::Precondition(format!(
+                "the name of a {kind} may have 255 bytes, not {}",
+                self.len()
+            )));
+        }
+        Ok(())
+    }
+
     /// `prefix` and 22 characters that no one can guess.
     pub(crate) fn generate(prefix: &str) -> Self {
         const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";

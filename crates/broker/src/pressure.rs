@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use crate::Gauge;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortage {
     Memory,
@@ -24,6 +26,8 @@ pub(crate) struct Pressure {
     disk: AtomicBool,
     /// The largest message that the disk can take.
     disk_room_bytes: AtomicU64,
+    pub(crate) disk_free_bytes: Gauge,
+    pub(crate) disk_limit_bytes: Gauge,
 }
 
 impl Pressure {

@@ -47,7 +47,7 @@ pub(crate) fn recover(dir: Dir, options: &Options, now: Millis) -> Result<Recove
     let collector = Collector::new(store.clone(), queues.holds);
     let catalog_collector = Collector::new(catalog_store.clone(), names.holds);
     Ok(Recovered {
-        names: Names { catalog, batch: names.batch, unsaved_bytes },
+        names: Names { catalog, batch: names.batch, unsaved_bytes, churn: Default::default() },
         shard,
         submitters: [names.submitter, queues.submitter.follow(&names.journal)],
         journals: [names.journal, queues.journal],
@@ -75,6 +75,8 @@ fn recover_catalog(
             .replay(&record.payload)
             .ok_or_else(|| dir.damaged_at(record.place, "a batch cannot be applied"))
     })?;
+    catalog.apply_policies();
+    catalog.touched.clear();
     Ok((catalog, replayed_bytes, opened))
 }
 

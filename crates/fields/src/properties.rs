@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-use crate::{FieldError, Reader, Table, put_short_bytes, put_table};
+use crate::{FieldError, Reader, Table, TableBuf, Value, put_short_bytes, put_table};
 
 /// The lowest two flags: a fifteenth property, and "another flags word follows".
 const UNUSED_FLAGS: u16 = 0b11;
@@ -68,6 +68,34 @@ impl<'a> Properties<'a> {
             flags if flags & UNUSED_FLAGS != 0 => Err(FieldError::UnknownProperty),
             flags => Self::read_flagged(flags, reader),
         }
+    }
+
+    /// The properties that are text, by RabbitMQ's names.
+    pub fn texts(&mut self) -> [(&'static str, &mut Option<&'a [u8]>); 10] {
+        [
+            ("content_type", &mut self.content_type),
+            ("content_encoding", &mut self.content_encoding),
+            ("correlation_id", &mut self.correlation_id),
+            ("reply_to", &mut self.reply_to),
+            ("expiration", &mut self.expiration),
+            ("message_id", &mut self.message_id),
+            ("type", &mut self.kind),
+            ("user_id", &mut self.user_id),
+            ("app_id", &mut self.app_id),
+            ("cluster_id", &mut self.cluster_id),
+        ]
+    }
+
+    /// Those that are set, by RabbitMQ's names. The result is one level deeper than the headers.
+    pub fn to_table(mut self) -> TableBuf {
+        let others = [
+            ("headers", self.headers.map(Value::Table)),
+            ("delivery_mode", self.delivery_mode.map(|mode| Value::I32(mode.into()))),
+            ("priority", self.priority.map(|priority| Value::I32(priority.into()))),
+            ("timestamp", self.timestamp.map(Value::Timestamp)),
+        ];
+        let texts = self.texts().map(|(name, text)| (name, text.map(Value::Text)));
+        texts.into_iter().chain(others).filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use leveret_log::disk::Dir;
 use leveret_log::{Batch, Holds, LogError, Position, Reserve, Stamp};
 use tokio::sync::{mpsc, watch};
 
+use crate::SyncTimes;
 use crate::raft::{Applied, Group};
 use crate::saved::{self, CHECKPOINT_FILE, CheckpointHead, RaftState};
 use crate::writer::Inbox;
@@ -60,6 +61,11 @@ impl Journal {
     /// Whether writes are waiting for disk space or file descriptors.
     pub fn is_stalled(&self) -> bool {
         self.inbox.stalled.load(Relaxed)
+    }
+
+    /// Each time covers the write and the sync of one group of batches.
+    pub fn sync_times(&self) -> SyncTimes {
+        *self.inbox.sync_times.lock()
     }
 
     /// Publishes the owner's state as of `position`, which must be committed. Blocks until it is durable.

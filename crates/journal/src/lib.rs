@@ -7,10 +7,12 @@ mod journal;
 mod raft;
 mod recovery;
 mod saved;
+mod syncs;
 mod writer;
 
 pub use copy::{Frozen, is_group_file};
 pub use inspection::{Flaw, Inspection, found_group};
 pub use journal::{Journal, JournalError, Submitter};
 pub use recovery::{Opened, Recovery};
+pub use syncs::SyncTimes;
 pub use writer::Writer;

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use leveret_log::disk::Dir;
 use leveret_log::{Batch, LogError, Reserve, SegmentWriter, Stamp};
 use parking_lot::{Condvar, Mutex};
 
+use crate::SyncTimes;
 use crate::saved::{self, RAFT_FILE, RaftState};
 
 const SHORTAGE_RETRY: Duration = Duration::from_millis(100);
@@ -25,6 +26,7 @@ pub(crate) struct Inbox {
     jobs: Mutex<Vec<Job>>,
     arrived: Condvar,
     pub(crate) stalled: AtomicBool,
+    pub(crate) sync_times: Mutex<SyncTimes>,
     closed: AtomicBool,
 }
 
@@ -93,9 +95,14 @@ impl Writer {
                     Job::SaveRaft(_) => unreachable!("it stays in the queue until it is saved"),
                 }
             }
+            let start = Instant::now();
             self.segments.append(&self.batches)?;
             self.segments.sync()?;
+            let time = start.elapsed();
             self.waiting.drain(..).for_each(|notify| notify());
+            if !self.batches.is_empty() {
+                self.inbox.sync_times.lock().add(time);
+            }
             self.batches.clear();
             let Some(Job::SaveRaft(state)) = self.jobs.front() else { return Ok(()) };
             saved::save(&self.dir, RAFT_FILE, state, &[])?;

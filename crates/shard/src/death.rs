@@ -4,7 +4,7 @@ use leveret_fields::{ArrayBuf, Properties, Table, TableBuf, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::message::{HAS_BCC, HAS_COPIES, HAS_DIED};
-use crate::{DeadLetter, Draft, Message, Millis};
+use crate::{DeadLetter, Draft, Message, Millis, Tally};
 
 const HISTORY: &[u8] = b"x-death";
 const FIRST_DEATH: [&str; 3] = ["x-first-death-reason", "x-first-death-queue", "x-first-death-exchange"];
@@ -19,6 +19,15 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
+    pub(crate) fn dropped(self) -> Tally {
+        match self {
+            Self::Rejected => Tally::DroppedRejected,
+            Self::Expired => Tally::DroppedExpired,
+            Self::Overflow => Tally::DroppedOverflow,
+            Self::DeliveryLimit => Tally::DroppedDeliveryLimit,
+        }
+    }
+
     fn value(self) -> Value<'static> {
         Value::Text(match self {
             Self::Rejected => b"rejected",

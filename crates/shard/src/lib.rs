@@ -14,15 +14,19 @@ mod queue;
 mod settings;
 mod shard;
 mod storage;
+mod traffic;
 
 pub use command::{Commands, Consume, Delivery, Event, Outcome, Receipt, Settle, StreamStart};
 pub use envelope::{Envelope, InvalidMessage, MAX_TTL_MILLIS, fingerprint};
 pub use ids::{ConsumerSlot, LinkId, MessageId, Millis, NEVER, QueueId, Ticket};
 pub use message::{Draft, Message};
 pub use settings::{DeadLetter, Overflow, QueueKind, Retry, Settings};
-pub use shard::{Checkpoint, Compaction, ExclusiveUse, Executed, QueueCounts, Restored, Routes, Shard};
+pub use shard::{
+    Checkpoint, Compaction, ExclusiveUse, Executed, QueueCounts, QueueState, Restored, Routes, Shard,
+};
 pub use shard::{Guess, Salvage, Sifted, guess_batch};
 pub use storage::{Limits, Loss};
+pub use traffic::{Tally, Traffic};
 
 /// For keys that we choose. Its order is the same in every run, so a seed replays a simulation exactly.
 type IdMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -23,13 +23,13 @@ pub enum Overflow {
     RejectPublishAndDeadLetter,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct DeadLetter {
     pub exchange: Box<[u8]>,
     pub routing_key: Option<Box<[u8]>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Retry {
     pub when_failed: bool,
     pub when_returned: bool,
@@ -51,14 +51,15 @@ impl Retry {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub vhost: Arc<str>,
     pub name: Arc<str>,
     pub kind: QueueKind,
     pub auto_delete: bool,
-    /// For a stream, its retention by age.
     pub ttl_millis: Option<u64>,
+    /// A stream's retention. Unlike a time to live, a change applies to the messages that it has.
+    pub max_age_millis: Option<u64>,
     pub unused_millis: Option<u64>,
     pub max_length: Option<u64>,
     pub max_bytes: Option<u64>,

@@ -8,7 +8,7 @@ use crate::Error;
 
 const DELAYED: &str = "x-delayed-message";
 const DELAYED_TYPE: &str = "x-delayed-type";
-const ALTERNATE: &str = "alternate-exchange";
+pub(super) const ALTERNATE: &str = "alternate-exchange";
 
 /// The part of a message that a consistent-hash exchange goes by.
 #[derive(Clone)]
@@ -28,7 +28,6 @@ pub(crate) enum Matching {
 pub(crate) struct Behaviour {
     pub(crate) matching: Matching,
     pub(crate) delays: bool,
-    pub(crate) alternate: Option<Box<[u8]>>,
 }
 
 impl Arguments<'_> {
@@ -42,7 +41,8 @@ impl Arguments<'_> {
             self.matching(kind)?
                 .ok_or_else(|| Error::Precondition(format!("unknown exchange type '{kind}'")))?
         };
-        Ok(Behaviour { matching, delays, alternate: self.short_text(ALTERNATE)? })
+        self.short_text(ALTERNATE)?;
+        Ok(Behaviour { matching, delays })
     }
 
     fn matching(&self, kind: &str) -> Result<Option<Matching>, Error> {

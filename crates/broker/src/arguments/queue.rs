@@ -4,16 +4,11 @@ use leveret_fields::{Table, Value};
 use leveret_shard::{DeadLetter, MAX_TTL_MILLIS, Overflow, QueueKind, Retry, Settings};
 
 use super::{Arguments, interval};
-use crate::{Error, Name, QueueDefinition};
+use crate::{Error, Name, QueueDefinition, QueueType};
 
 const TYPE: &str = "x-queue-type";
-/// RabbitMQ takes the last for its default.
-const KINDS: [(&str, QueueKind); 4] = [
-    ("classic", QueueKind::Classic),
-    ("quorum", QueueKind::Quorum),
-    ("stream", QueueKind::Stream),
-    ("undefined", QueueKind::Classic),
-];
+const TYPES: [(&str, QueueType); 3] =
+    [("classic", QueueType::Classic), ("quorum", QueueType::Quorum), ("stream", QueueType::Stream)];
 /// As in RabbitMQ, a repeated declaration need not agree on this one.
 const CONSUMER_TIMEOUT: &str = "x-consumer-timeout";
 const QUORUM_DELIVERY_LIMIT: u32 = 20;
@@ -55,13 +50,38 @@ const IGNORED_COUNTS: &[&str] = &[
     "x-stream-filter-size-bytes",
 ];
 
-fn kind_name(kind: QueueKind) -> &'static str {
-    KINDS.iter().find(|&&(_, known)| known == kind).expect("clients declare only these").0
+impl QueueType {
+    pub fn name(self) -> &'static str {
+        TYPES[self as usize].0
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        TYPES.into_iter().find(|&(known, _)| known == name).map(|(_, kind)| kind)
+    }
 }
 
 impl Arguments<'_> {
-    pub(crate) fn queue_settings(&self, vhost: &Name, queue: &QueueDefinition) -> Result<Settings, Error> {
-        let kind = self.choice(TYPE, &KINDS)?.unwrap_or_default();
+    /// The type that was asked for, if any.
+    pub(crate) fn queue_type(&self) -> Result<Option<QueueType>, Error> {
+        // RabbitMQ takes this for its default.
+        if self.table.get(TYPE) == Some(Value::Text(b"undefined")) {
+            return Ok(None);
+        }
+        self.choice(TYPE, &TYPES)
+    }
+
+    pub(crate) fn queue_settings(
+        &self,
+        vhost: &Name,
+        queue: &QueueDefinition,
+        kind: QueueType,
+    ) -> Result<Settings, Error> {
+        self.subject.check_same(TYPE, self.queue_type()?.unwrap_or(kind).name(), kind.name())?;
+        let kind = match kind {
+            QueueType::Classic => QueueKind::Classic,
+            QueueType::Quorum => QueueKind::Quorum,
+            QueueType::Stream => QueueKind::Stream,
+        };
         if kind == QueueKind::Stream {
             NOT_FOR_STREAMS
                 .iter()
@@ -82,12 +102,18 @@ impl Arguments<'_> {
             ("reject-publish", Overflow::RejectPublish),
             ("reject-publish-dlx", Overflow::RejectPublishAndDeadLetter),
         ];
+        let ttl = self.millis("x-message-ttl", 0)?;
         Ok(Settings {
             vhost: vhost.0.clone(),
             name: queue.name.0.clone(),
             kind,
             auto_delete: queue.auto_delete,
-            ttl_millis: self.millis("x-message-ttl", 0)?.into_iter().chain(self.max_age()?).min(),
+            ttl_millis: ttl,
+            max_age_millis: ttl
+                .filter(|_| kind == QueueKind::Stream)
+                .into_iter()
+                .chain(self.max_age()?)
+                .min(),
             unused_millis: self.millis("x-expires", 1)?,
             max_length: self.count("x-max-length")?,
             max_bytes: self.count("x-max-length-bytes")?,
@@ -184,13 +210,7 @@ impl Arguments<'_> {
         }
     }
 
-    pub(crate) fn check_same_queue(
-        &self,
-        kind: QueueKind,
-        current_kind: QueueKind,
-        current: Table<'_>,
-    ) -> Result<(), Error> {
-        self.subject.check_same(TYPE, kind_name(kind), kind_name(current_kind))?;
+    pub(crate) fn check_same_queue(&self, current: Table<'_>) -> Result<(), Error> {
         self.check_same(current, FOR_ALL)?;
         self.check_same(current, NOT_FOR_STREAMS)
     }

@@ -2,47 +2,35 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use leveret_shard::{QueueId, QueueKind, Settings};
 
 use super::exchange::Index;
 use super::{
-    Binding, BindingDefinition, Bindings, Catalog, Destination, Exchange, ExchangeDefinition, Fact, Queue,
-    QueueDefinition, Target, Vhost, VhostKey,
+    Binding, BindingDefinition, Bindings, Catalog, Destination, Exchange, ExchangeDefinition, ExchangeKey,
+    Fact, Queue, QueueDefinition, QueueType, Target, VhostKey, is_hidden,
 };
 use crate::arguments::Arguments;
 use crate::error::Subject;
-use crate::{Error, Name};
-
-/// Name, type, and whether it is internal.
-const PREDECLARED: [(&str, &str, bool); 8] = [
-    ("", "direct", false),
-    ("amq.direct", "direct", false),
-    ("amq.fanout", "fanout", false),
-    ("amq.topic", "topic", false),
-    ("amq.headers", "headers", false),
-    ("amq.match", "headers", false),
-    ("amq.rabbitmq.trace", "topic", true),
-    ("amq.rabbitmq.log", "topic", true),
-];
-
-pub(super) fn is_predeclared(name: &str) -> bool {
-    PREDECLARED.iter().any(|&(known, ..)| known == name)
-}
+use crate::{Error, Policies};
 
 impl Catalog {
     pub(crate) fn apply(&mut self, fact: &Fact) -> Result<(), Error> {
         match fact {
-            Fact::VhostAdded { vhost } => self.add_vhost(vhost)?,
+            Fact::Edited(edit) => self.edit(edit)?,
             Fact::ExchangeAdded { vhost, exchange, delay_queue } => {
                 self.add_exchange(self.vhost_key(vhost)?, exchange, *delay_queue)?
             }
-            Fact::ExchangeRemoved { vhost, name } => self.remove_exchange(self.vhost_key(vhost)?, name)?,
-            Fact::QueueAdded { vhost, queue, id } => self.add_queue(self.vhost_key(vhost)?, queue, *id)?,
+            Fact::ExchangeRemoved { vhost, name } => {
+                self.remove_exchange(self.exchange_key(self.vhost_key(vhost)?, name.as_ref())?)
+            }
+            Fact::QueueAdded { vhost, queue, kind, id } => {
+                self.add_queue(self.vhost_key(vhost)?, queue, *kind, *id)?
+            }
             Fact::QueueRemoved { id } => self.remove_queue(*id),
             Fact::Bound { vhost, binding } => self.bind(self.vhost_key(vhost)?, binding)?,
             Fact::Unbound { vhost, binding } => self.unbind(&self.resolve(self.vhost_key(vhost)?, binding)?),
             Fact::QueueNumbersUsed { below } => self.next_numbers[1] = *below,
+            Fact::ArgumentsChanged { id, arguments } => self.set_arguments(*id, arguments)?,
         }
         Ok(())
     }
@@ -54,34 +42,18 @@ impl Catalog {
             .ok_or_else(|| Error::NotAllowed(format!("vhost {name} not found")))
     }
 
-    fn add_vhost(&mut self, name: &Name) -> Result<(), Error> {
-        let vhost = self.vhosts.insert(Vhost {
-            name: name.clone(),
-            exchanges: HashMap::default(),
-            queues: HashMap::default(),
-        });
-        self.vhost_keys.insert(name.clone(), vhost);
-        PREDECLARED.into_iter().try_for_each(|(name, kind, internal)| {
-            let (name, kind) = (name.into(), kind.into());
-            self.add_exchange(
-                vhost,
-                &ExchangeDefinition { name, kind, durable: true, internal, ..Default::default() },
-                None,
-            )
-        })
-    }
-
     fn use_number(&mut self, id: QueueId) {
         let next = &mut self.next_numbers[usize::from(id.is_durable())];
         *next = (*next).max(id.number() + 1);
     }
 
-    fn add_exchange(
+    pub(super) fn add_exchange(
         &mut self,
         vhost: VhostKey,
         definition: &ExchangeDefinition,
         delay_queue: Option<QueueId>,
     ) -> Result<(), Error> {
+        definition.name.check_length("exchange")?;
         let (vhost_name, name) = (self.vhosts[vhost].name.clone(), definition.name.clone());
         let arguments = Arguments {
             table: definition.arguments.as_table(),
@@ -100,55 +72,72 @@ impl Catalog {
                 }),
             )
         });
+        self.touched.extend(delay_queue.clone().map(|(id, settings)| (id, Some(settings))));
         let key = self.exchanges.insert(Exchange {
             vhost,
             definition: definition.clone(),
             index: if name.is_empty() { Index::QueueNames } else { Index::new(behaviour.matching) },
-            alternate: behaviour.alternate,
+            policies: Policies::default(),
+            alternate: None,
             delay_queue,
             bindings: Bindings::default(),
             inbound: Bindings::default(),
+            traffic: Default::default(),
         });
+        let policies = self.policies_for(vhost, &name, None);
+        self.exchanges[key].set_policies(policies);
         self.vhosts[vhost].exchanges.insert(name, key);
         Ok(())
     }
 
-    fn remove_exchange(&mut self, vhost: VhostKey, name: &Name) -> Result<(), Error> {
-        let key = self.exchange_key(vhost, name.as_ref())?;
+    pub(super) fn remove_exchange(&mut self, key: ExchangeKey) {
         let exchange = &self.exchanges[key];
         let bindings: Vec<_> = exchange.bindings.iter().chain(&exchange.inbound).cloned().collect();
         bindings.iter().for_each(|binding| self.unbind(binding));
-        self.exchanges.remove(key);
-        self.vhosts[vhost].exchanges.remove(name);
-        Ok(())
+        let exchange = self.exchanges.remove(key).expect("it was just read");
+        self.vhosts[exchange.vhost].exchanges.remove(&exchange.definition.name);
+        self.touched.extend(exchange.delay_queue.map(|(id, _)| (id, None)));
+        self.remove_taps(Target::Exchange(key));
     }
 
-    fn add_queue(&mut self, vhost: VhostKey, definition: &QueueDefinition, id: QueueId) -> Result<(), Error> {
-        let vhost_name = &self.vhosts[vhost].name;
-        let arguments = Arguments {
-            table: definition.arguments.as_table(),
-            subject: Subject::queue(vhost_name, &definition.name),
-        };
-        let settings = Arc::new(arguments.queue_settings(vhost_name, definition)?);
+    fn add_queue(
+        &mut self,
+        vhost: VhostKey,
+        definition: &QueueDefinition,
+        kind: QueueType,
+        id: QueueId,
+    ) -> Result<(), Error> {
+        definition.name.check_length("queue")?;
+        let policies = self.policies_for(vhost, &definition.name, Some(kind));
+        let settings = Arc::new(policies.queue_settings(&self.vhosts[vhost].name, definition, kind)?);
         self.use_number(id);
         self.vhosts[vhost].queues.insert(definition.name.clone(), id);
-        let queue = Queue {
-            vhost,
-            definition: definition.clone(),
-            settings,
-            owner: None,
-            inbound: Bindings::default(),
-        };
+        self.vhosts[vhost].hidden += usize::from(is_hidden(&definition.name));
+        self.hidden_queues += usize::from(is_hidden(&definition.name));
+        self.touched.push((id, Some(settings.clone())));
+        let (definition, (former_arguments, owner, inbound)) = (definition.clone(), Default::default());
+        let queue = Queue { vhost, definition, kind, former_arguments, policies, settings, owner, inbound };
         self.queues.insert(id, Box::new(queue));
         Ok(())
     }
 
-    fn remove_queue(&mut self, id: QueueId) {
+    pub(super) fn remove_queue(&mut self, id: QueueId) {
         let Some(queue) = self.queues.remove(&id) else { return };
         queue.inbound.iter().for_each(|binding| self.unbind(binding));
         self.vhosts[queue.vhost].queues.remove(&queue.definition.name);
+        self.vhosts[queue.vhost].hidden -= usize::from(is_hidden(&queue.definition.name));
+        self.hidden_queues -= usize::from(is_hidden(&queue.definition.name));
         if let Some(owned) = queue.owner.and_then(|owner| self.owned.get_mut(&owner)) {
             owned.remove(&id);
+        }
+        self.touched.push((id, None));
+        self.taps.retain(|&(_, tap)| tap != id);
+        self.remove_taps(Target::Queue(id));
+    }
+
+    fn remove_taps(&mut self, source: Target) {
+        while let Some(&(_, tap)) = self.taps.iter().find(|(tapped, _)| *tapped == source) {
+            self.remove_queue(tap);
         }
     }
 
@@ -160,6 +149,7 @@ impl Catalog {
     }
 
     fn bind(&mut self, vhost: VhostKey, definition: &BindingDefinition) -> Result<(), Error> {
+        definition.key.check_length("routing key")?;
         let binding = Arc::new(self.resolve(vhost, definition)?);
         let (Destination::Queue(target_name) | Destination::Exchange(target_name)) = &definition.destination;
         let source = &mut self.exchanges[binding.source];

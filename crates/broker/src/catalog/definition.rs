@@ -5,7 +5,15 @@ use leveret_fields::TableBuf;
 use leveret_shard::QueueId;
 use serde::{Deserialize, Serialize};
 
-use crate::Name;
+use crate::{Edit, Name};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum QueueType {
+    #[default]
+    Classic,
+    Quorum,
+    Stream,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ExchangeDefinition {
@@ -43,9 +51,7 @@ pub struct BindingDefinition {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Fact {
-    VhostAdded {
-        vhost: Name,
-    },
+    Edited(Edit),
     ExchangeAdded {
         vhost: Name,
         exchange: ExchangeDefinition,
@@ -58,6 +64,7 @@ pub(crate) enum Fact {
     QueueAdded {
         vhost: Name,
         queue: QueueDefinition,
+        kind: QueueType,
         id: QueueId,
     },
     QueueRemoved {
@@ -74,5 +81,9 @@ pub(crate) enum Fact {
     /// In a checkpoint, which no longer mentions the deleted queues that used these numbers.
     QueueNumbersUsed {
         below: u64,
+    },
+    ArgumentsChanged {
+        id: QueueId,
+        arguments: TableBuf,
     },
 }

@@ -1,6 +1,7 @@
 //! One exchange, and the index that finds its matching bindings.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use leveret_fields::Table;
 use leveret_routing::{ExchangeKind, Rendezvous, Router};
@@ -8,10 +9,10 @@ use leveret_shard::{Message, QueueId, Settings, fingerprint};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Binding, Bindings, ExchangeDefinition, Target, VhostKey};
-use crate::Error;
 use crate::arguments::{HashOn, Matching};
+use crate::{Error, Policies};
 
-pub(super) enum Index {
+pub(crate) enum Index {
     /// The default exchange, which knows every queue by its name.
     QueueNames,
     Bindings(Router<Target>),
@@ -21,12 +22,22 @@ pub(super) enum Index {
 pub(crate) struct Exchange {
     pub(crate) vhost: VhostKey,
     pub(crate) definition: ExchangeDefinition,
-    pub(super) index: Index,
+    pub(crate) index: Index,
+    pub(crate) policies: Policies,
     pub(super) alternate: Option<Box<[u8]>>,
     /// Where a delayed-message exchange keeps what is not due yet.
     pub(crate) delay_queue: Option<(QueueId, Arc<Settings>)>,
     pub(crate) bindings: Bindings,
     pub(crate) inbound: Bindings,
+    /// The messages that clients published to it, and the copies that those became.
+    pub(crate) traffic: [AtomicU64; 2],
+}
+
+impl Exchange {
+    pub(super) fn set_policies(&mut self, policies: Policies) {
+        self.alternate = policies.alternate_exchange(self.definition.arguments.as_table());
+        self.policies = policies;
+    }
 }
 
 impl Index {
@@ -71,6 +82,10 @@ impl Index {
                 shares.unbind(binding.target, Rendezvous::<Target>::weight(key).expect("it was bound"))
             }
         }
+    }
+
+    pub(crate) fn is_topic(&self) -> bool {
+        matches!(self, Self::Bindings(router) if router.kind() == ExchangeKind::Topic)
     }
 
     pub(super) fn reads_headers(&self) -> bool {

@@ -5,12 +5,18 @@ use leveret_fields::Table;
 use leveret_shard::{Envelope, InvalidMessage, Message, QueueId, Routes};
 
 use super::exchange::Index;
-use super::{Catalog, Exchange, ExchangeKey, Target};
+use super::{Catalog, ExchangeKey, Target};
 
 /// A search's buffers, kept from one message to the next.
 #[derive(Default)]
 pub(crate) struct Search {
     pub(crate) queues: Vec<QueueId>,
+    /// Where it started.
+    pub(crate) exchange: ExchangeKey,
+    /// The taps that the message passes. They are no part of its route.
+    pub(crate) taps: Vec<QueueId>,
+    /// Whether a tap or the firehose wants a copy.
+    pub(crate) observed: bool,
     found: Vec<Target>,
     ahead: Vec<ExchangeKey>,
     /// The version of the catalog in which `queues` is the answer for every message with this address.
@@ -36,7 +42,7 @@ impl Search {
     }
 }
 
-fn copy_keys<'a>(headers: Table<'a>) -> impl Iterator<Item = &'a [u8]> {
+pub(crate) fn copy_keys<'a>(headers: Table<'a>) -> impl Iterator<Item = &'a [u8]> {
     let lists = ["CC", "BCC"].into_iter().filter_map(move |name| headers.get(name)?.as_array());
     lists.flat_map(|list| list.iter()).filter_map(|key| key.as_bytes())
 }
@@ -53,12 +59,19 @@ impl Catalog {
         search: &mut Search,
     ) -> Result<(), InvalidMessage> {
         search.queues.clear();
-        (search.valid_in, search.read_content) = (None, false);
-        let result = self.visit(&self.exchanges[first], message, waited, search);
-        if search.ahead.is_empty() && !message.has_copies() {
-            return result;
+        search.taps.clear();
+        (search.exchange, search.valid_in, search.read_content) = (first, None, false);
+        let mut result = self.visit(first, message, waited, search);
+        if !search.ahead.is_empty() || message.has_copies() {
+            result = self.route_further(first, message, search).and(result);
         }
-        self.route_further(first, message, search).and(result)
+        for &(source, tap) in &self.taps {
+            search
+                .taps
+                .extend(matches!(source, Target::Queue(id) if search.queues.contains(&id)).then_some(tap));
+        }
+        search.observed = !search.taps.is_empty() || self.vhosts[self.exchanges[first].vhost].tracing;
+        result
     }
 
     fn route_further(
@@ -70,7 +83,7 @@ impl Catalog {
         let (mut visited, mut result) = (HashSet::default(), Ok(()));
         while let Some(key) = search.ahead.pop() {
             if key != first && visited.insert(key) {
-                result = result.and(self.visit(&self.exchanges[key], message, false, search));
+                result = result.and(self.visit(key, message, false, search));
             }
         }
         search.queues.sort_unstable();
@@ -81,11 +94,15 @@ impl Catalog {
     #[inline]
     fn visit(
         &self,
-        exchange: &Exchange,
+        key: ExchangeKey,
         message: &Message,
         waited: bool,
         search: &mut Search,
     ) -> Result<(), InvalidMessage> {
+        let exchange = &self.exchanges[key];
+        for &(source, tap) in &self.taps {
+            search.taps.extend((source == Target::Exchange(key) && !waited).then_some(tap));
+        }
         let needs_headers =
             message.has_copies() || exchange.delay_queue.is_some() || exchange.index.reads_headers();
         let headers = if needs_headers { message.headers() } else { Table::EMPTY };
@@ -131,6 +148,7 @@ impl Routes for Catalog {
             // There is no publisher to tell, and the message must not be lost.
             let _ = self.route_from(first, message, waited, &mut search);
             *out = search.queues;
+            out.extend(search.taps);
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The catalog on disk. A checkpoint and a batch are both a run of facts.
 
-use super::apply::is_predeclared;
-use super::{Binding, BindingDefinition, Catalog, Destination, Fact, Target};
+use super::{
+    Binding, BindingDefinition, Catalog, Destination, Fact, QueueDefinition, Target, is_predeclared,
+};
+use crate::Edit;
 
 impl Fact {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
@@ -20,52 +22,62 @@ impl Catalog {
     pub(crate) fn replay(&mut self, mut bytes: &[u8]) -> Option<()> {
         while !bytes.is_empty() {
             self.apply(&Fact::decode(&mut bytes)?).ok()?;
+            self.touched.clear();
         }
         Some(())
     }
 
     /// The facts that rebuild everything durable.
     pub(crate) fn snapshot(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        let rules = self.rules.edits().into_iter().map(Fact::Edited);
+        rules.chain(self.topology(true)).for_each(|fact| fact.encode(&mut out));
+        out
+    }
+
+    /// A copy on which additions can be tried out. It has no bindings, since none can stand in their way.
+    pub(crate) fn understudy(&self) -> Self {
+        let mut copy = Self::default();
+        for (name, rules) in &self.rules.vhosts {
+            let edit = Edit::Vhost { name: name.clone(), settings: Some(rules.settings.clone()) };
+            copy.edit(&edit).expect("the original took it");
+        }
+        self.topology(false).for_each(|fact| copy.apply(&fact).expect("the original took it"));
+        Self { rules: self.rules.clone(), next_numbers: self.next_numbers, ..copy }
+    }
+
+    fn topology(&self, durable_only: bool) -> impl Iterator<Item = Fact> {
         let vhost_name = |key| self.vhosts[key].name.clone();
-        let vhosts = self.vhosts.values().map(|vhost| Fact::VhostAdded { vhost: vhost.name.clone() });
-        let exchanges = self.exchanges.values().filter(|exchange| exchange.definition.durable);
-        let declared =
-            exchanges.clone().filter(|exchange| !is_predeclared(&exchange.definition.name)).map(|exchange| {
-                let delay_queue = exchange.delay_queue.as_ref().map(|&(id, _)| id);
-                Fact::ExchangeAdded {
-                    vhost: vhost_name(exchange.vhost),
-                    exchange: exchange.definition.clone(),
-                    delay_queue,
-                }
-            });
-        let queues = self.queues.iter().filter(|(id, _)| id.is_durable());
-        let queues = queues.map(|(&id, queue)| Fact::QueueAdded {
-            vhost: vhost_name(queue.vhost),
-            queue: queue.definition.clone(),
-            id,
+        let exchanges =
+            self.exchanges.values().filter(move |exchange| exchange.definition.durable || !durable_only);
+        let declared = exchanges.clone().filter(|exchange| !is_predeclared(&exchange.definition.name));
+        let declared = declared.map(move |exchange| Fact::ExchangeAdded {
+            vhost: vhost_name(exchange.vhost),
+            exchange: exchange.definition.clone(),
+            delay_queue: exchange.delay_queue.as_ref().map(|&(id, _)| id),
+        });
+        let queues = self.queues.iter().filter(move |(id, _)| id.is_durable() || !durable_only);
+        let queues = queues.flat_map(move |(&id, queue)| {
+            let mut versions = queue.former_arguments.iter().chain([&queue.definition.arguments]).cloned();
+            let arguments = versions.next().expect("there is the current one");
+            let first = QueueDefinition { arguments, ..queue.definition.clone() };
+            let added =
+                Fact::QueueAdded { vhost: vhost_name(queue.vhost), queue: first, kind: queue.kind, id };
+            [added].into_iter().chain(versions.map(move |arguments| Fact::ArgumentsChanged { id, arguments }))
         });
         let bindings =
             exchanges.flat_map(|exchange| &exchange.bindings).filter(|binding| self.is_durable(binding));
         // Their order decides in which order a message reaches its queues, which must not depend on a hash.
-        let mut bindings: Vec<_> = bindings.collect();
+        let mut bindings: Vec<_> = bindings.filter(|_| durable_only).collect();
         bindings.sort_unstable_by_key(|binding| binding.target);
-        let bindings = bindings.into_iter().map(|binding| Fact::Bound {
+        let bindings = bindings.into_iter().map(move |binding| Fact::Bound {
             vhost: vhost_name(self.exchanges[binding.source].vhost),
             binding: self.describe(binding),
         });
-        let numbers = Fact::QueueNumbersUsed { below: self.next_numbers[1] };
-
-        let mut out = Vec::new();
-        vhosts
-            .chain(declared)
-            .chain(queues)
-            .chain(bindings)
-            .chain([numbers])
-            .for_each(|fact| fact.encode(&mut out));
-        out
+        declared.chain(queues).chain(bindings).chain([Fact::QueueNumbersUsed { below: self.next_numbers[1] }])
     }
 
-    fn describe(&self, binding: &Binding) -> BindingDefinition {
+    pub(crate) fn describe(&self, binding: &Binding) -> BindingDefinition {
         let destination = match binding.target {
             Target::Queue(id) => Destination::Queue(self.queues[&id].definition.name.clone()),
             Target::Exchange(key) => Destination::Exchange(self.exchanges[key].definition.name.clone()),

@@ -40,6 +40,12 @@ impl Ledger {
         self.last_tag
     }
 
+    /// How many deliveries are not settled.
+    #[inline]
+    pub(super) fn open(&self) -> u64 {
+        (self.lines.len() - self.closed) as u64
+    }
+
     /// Enters the delivery that has the latest tag.
     #[inline]
     pub(super) fn enter(&mut self, settle: Settle, deadline: Millis) {

@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use leveret_fields::Properties;
-use leveret_shard::{Commands, Draft, Envelope, Message, Receipt};
+use leveret_shard::{Commands, Draft, Envelope, Message, Receipt, Tally};
 
 use super::Session;
 use super::channel::Mode;
 use super::consume::REPLY_TO;
-use crate::catalog::{Catalog, Search, VhostKey};
-use crate::error::Subject;
+use crate::access::{Clearance, Seat};
+use crate::catalog::{Catalog, Search};
 use crate::{Error, Shortage};
 
 pub const MAX_BODY_BYTES: u64 = 128 << 20;
@@ -44,17 +44,14 @@ impl Session {
         body_bytes: u64,
         leaving: bool,
     ) -> Result<Admission, Error> {
-        if body_bytes > MAX_BODY_BYTES {
-            let text =
-                format!("message size {body_bytes} is larger than configured max size {MAX_BODY_BYTES}");
+        let max_bytes = self.core.defaults.max_body_bytes;
+        if body_bytes > max_bytes {
+            let text = format!("message size {body_bytes} is larger than configured max size {max_bytes}");
             return Err(Error::Precondition(text));
         }
         let envelope = Envelope::read(properties)?;
-        if let Some(claimed) = properties.user_id.filter(|&claimed| claimed != self.user.name.as_bytes()) {
-            let (claimed, user) = (String::from_utf8_lossy(claimed), self.user.name);
-            return Err(Error::Precondition(format!(
-                "user_id property set to '{claimed}' but authenticated user was '{user}'"
-            )));
+        if let Some(claimed) = properties.user_id.filter(|&claimed| claimed != self.seat.user.as_bytes()) {
+            self.check_impersonator(claimed)?;
         }
         let pressure = &self.core.pressure;
         if pressure.is_short(Shortage::Memory) && !leaving {
@@ -83,10 +80,21 @@ impl Session {
         Ok(Admission::Open(Publication { draft, envelope }))
     }
 
+    fn check_impersonator(&self, claimed: &[u8]) -> Result<(), Error> {
+        let (users, user) = (&self.core.names.read().catalog.rules.users, &self.seat.user);
+        if users.get(user).is_some_and(|user| user.tags.iter().any(|tag| &**tag == "impersonator")) {
+            return Ok(());
+        }
+        let claimed = String::from_utf8_lossy(claimed);
+        Err(Error::Precondition(format!(
+            "user_id property set to '{claimed}' but authenticated user was '{user}'"
+        )))
+    }
+
     #[cold]
     fn would_use_disk(&mut self, bodiless: Message, persistent: bool) -> Result<bool, Error> {
         self.core.turn(|shard, names| {
-            route(&names.catalog, self.vhost, &bodiless, &mut self.search)?;
+            route(&names.catalog, (&self.seat, &mut self.clearance), &bodiless, &mut self.search)?;
             Ok(shard.would_use_disk(&self.search.queues, persistent))
         })
     }
@@ -111,13 +119,32 @@ impl Session {
         let message = draft.finish();
         let version = self.core.catalog_version.load(Relaxed);
         if !self.search.has_answer(version, &message) {
-            route(&self.core.names.read().catalog, self.vhost, &message, &mut self.search)?;
+            route(
+                &self.core.names.read().catalog,
+                (&self.seat, &mut self.clearance),
+                &message,
+                &mut self.search,
+            )?;
             self.search.keep_answer(version, &message);
         }
         let copies = self.search.queues.len();
         self.effort += if envelope.persistent { PERSISTENT_EFFORT * (1 + copies) } else { copies.max(1) };
+        match self.routed.last_mut() {
+            Some((key, [count, made])) if *key == self.search.exchange => {
+                (*count, *made) = (*count + 1, *made + copies as u64)
+            }
+            _ => self.routed.push((self.search.exchange, [1, copies as u64])),
+        }
+        if self.search.observed {
+            self.observe_publish(number, &message);
+        }
         let mut receipt = Receipt { channel: number, number: 0, mandatory };
-        match &mut self.channels.at(number).mode {
+        let channel = self.channels.at(number);
+        channel.status.count(Tally::Published, 1);
+        if copies == 0 {
+            channel.status.count(if mandatory { Tally::Returned } else { Tally::Unroutable }, 1);
+        }
+        match &mut channel.mode {
             Mode::Plain => {}
             Mode::Confirming(confirms) => {
                 if confirms.published == confirms.executed {
@@ -146,11 +173,12 @@ impl Session {
 }
 
 #[inline]
-fn route(catalog: &Catalog, vhost: VhostKey, message: &Message, search: &mut Search) -> Result<(), Error> {
-    let exchange = catalog.exchange_key(vhost, message.exchange())?;
-    if catalog.exchanges[exchange].definition.internal {
-        let subject = Subject::exchange(&catalog.vhosts[vhost].name, message.exchange());
-        return Err(Error::AccessRefused(format!("cannot publish to internal {subject}")));
-    }
+fn route(
+    catalog: &Catalog,
+    (seat, clearance): (&Seat, &mut Clearance),
+    message: &Message,
+    search: &mut Search,
+) -> Result<(), Error> {
+    let exchange = clearance.check(seat, catalog, message)?;
     Ok(catalog.route_from(exchange, message, false, search)?)
 }

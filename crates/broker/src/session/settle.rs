@@ -1,10 +1,15 @@
 //! Acknowledgements, rejections, recovery and timeouts.
 
-use leveret_shard::{Millis, NEVER, Outcome};
+use leveret_shard::{Millis, NEVER, Outcome, Settle, Tally};
 
 use super::Session;
-use super::channel::Mode;
-use crate::Error;
+use super::channel::{Channel, Mode};
+use crate::{ChannelStatus, Error};
+
+#[inline]
+pub(super) fn count(status: &ChannelStatus, settle: &Settle) {
+    status.count(Tally::Acknowledged, (settle.outcome == Outcome::Accepted).into());
+}
 
 impl Session {
     /// With `multiple`, also every earlier delivery; tag zero then stands for all.
@@ -19,11 +24,14 @@ impl Session {
 
     #[inline]
     fn settle_now(&mut self, channel: u16, tag: u64, multiple: bool, outcome: Outcome) -> Result<(), Error> {
-        let ledger = &mut self.channels.at(channel).ledger;
+        let Channel { ledger, status, .. } = self.channels.at(channel);
         ledger.settle(tag, multiple, outcome, |settle| {
+            count(status, &settle);
             self.subscriptions.settled(settle.consumer);
             self.commands.settle(settle);
-        })
+        })?;
+        status.unacknowledged.set(ledger.open());
+        Ok(())
     }
 
     /// Requeues everything that the channel holds, at once even in a transaction.

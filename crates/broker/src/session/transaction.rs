@@ -1,9 +1,11 @@
 //! Transactions. They are gathered in memory, and committed as one batch.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use leveret_shard::Commands;
 
-use super::channel::Mode;
-use super::{Peer, Session};
+use super::channel::{Channel, Mode};
+use super::{Peer, Session, settle};
 use crate::Error;
 
 pub(super) struct Transaction {
@@ -28,6 +30,7 @@ impl Session {
             Mode::Transactional(_) => {}
             mode @ Mode::Plain => *mode = Mode::Transactional(Box::default()),
         }
+        self.channels.at(channel).status.transactional.store(true, Relaxed);
         Ok(())
     }
 
@@ -43,11 +46,13 @@ impl Session {
     /// Executes the transaction as one batch, and holds the output until that is committed.
     pub fn commit(&mut self, channel: u16, peer: &mut impl Peer) -> Result<(), Error> {
         let mut commands = self.take_transaction(channel)?.commands;
-        let ledger = &mut self.channels.at(channel).ledger;
+        let Channel { ledger, status, .. } = self.channels.at(channel);
         ledger.commit(|settle| {
+            settle::count(status, &settle);
             self.subscriptions.settled(settle.consumer);
             commands.settle(settle);
         });
+        status.unacknowledged.set(ledger.open());
         let mut ticket = Default::default();
         self.exchange_with(false, peer, |session, shard, catalog| {
             let executed = shard.execute(session.link, &mut commands, catalog);

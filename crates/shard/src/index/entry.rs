@@ -99,19 +99,29 @@ impl Entry {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {
     by_state: [u64; 5],
-    /// The bodies of the entries that are ready or parked.
-    pub(crate) queued_bytes: u64,
+    /// The bodies of the entries that are ready or parked, and of those that are held.
+    queued_bytes: u64,
+    held_bytes: u64,
 }
 
 impl Counts {
     pub(super) fn ready(count: u64, queued_bytes: u64) -> Self {
-        Self { by_state: [count, 0, 0, 0, 0], queued_bytes }
+        Self { by_state: [count, 0, 0, 0, 0], queued_bytes, held_bytes: 0 }
     }
 
     /// What clients know as a queue's length.
     #[inline]
     pub(crate) fn queued(&self) -> u64 {
         self[State::Ready] + self[State::Parked]
+    }
+
+    #[inline]
+    pub(crate) fn queued_bytes(&self) -> u64 {
+        self.queued_bytes
+    }
+
+    pub(crate) fn held_bytes(&self) -> u64 {
+        self.held_bytes
     }
 
     #[inline]
@@ -122,15 +132,19 @@ impl Counts {
     #[inline]
     pub(super) fn change(&mut self, state: State, body_bytes: u32, by: i64) {
         self.by_state[state as usize] = self.by_state[state as usize].wrapping_add_signed(by);
-        if matches!(state, State::Ready | State::Parked) {
-            self.queued_bytes = self.queued_bytes.wrapping_add_signed(by * i64::from(body_bytes));
-        }
+        let bytes = match state {
+            State::Ready | State::Parked => &mut self.queued_bytes,
+            State::Held => &mut self.held_bytes,
+            State::Waiting | State::Gone => return,
+        };
+        *bytes = bytes.wrapping_add_signed(by * i64::from(body_bytes));
     }
 
     pub(crate) fn merge(&mut self, other: &Self, by: i64) {
         let add = |ours: &mut u64, theirs: u64| *ours = ours.wrapping_add_signed(by * theirs.cast_signed());
         self.by_state.iter_mut().zip(other.by_state).for_each(|(ours, theirs)| add(ours, theirs));
         add(&mut self.queued_bytes, other.queued_bytes);
+        add(&mut self.held_bytes, other.held_bytes);
     }
 }
 

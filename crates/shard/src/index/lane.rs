@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use leveret_log::{LogError, Usage};
 
+use super::ages::Ages;
 use super::mark::Mark;
 use super::page::Page;
 use super::{Counts, Entry, Eviction, State};
@@ -30,12 +31,13 @@ pub(crate) struct Lane {
     /// No later than any page's `wake`.
     pub(crate) wake: Millis,
     pub(crate) mark: Mark,
+    pub(crate) ages: Ages,
 }
 
 impl Default for Lane {
     fn default() -> Self {
-        let (pages, counts, mark) = Default::default();
-        Self { pages, counts, next_seq: 0, cursor: 0, last_found: 0, wake: NEVER, mark }
+        let (pages, counts, mark, ages) = Default::default();
+        Self { pages, counts, next_seq: 0, cursor: 0, last_found: 0, wake: NEVER, mark, ages }
     }
 }
 
@@ -136,6 +138,14 @@ impl Lane {
         let at = self.seek(self.cursor, [State::Ready], storage)?;
         self.cursor = self.entry(at).seq;
         Some(at)
+    }
+
+    fn first_live(&self) -> Option<u64> {
+        self.pages.iter().find(|page| page.counts.live() > 0).map(Page::first_live)
+    }
+
+    pub(crate) fn oldest(&self) -> Option<Millis> {
+        self.ages.arrival(self.first_live()?)
     }
 
     /// The sequence number of the first entry whose `time` is at least `time`, in a lane where times only grow.
@@ -281,9 +291,10 @@ impl Lane {
     }
 
     pub(crate) fn save(&mut self, out: &mut Vec<u8>, usage: &mut Usage, storage: &mut Storage) {
-        put(out, &(self.next_seq, self.mark.recorded()));
+        self.ages.trim(self.first_live());
+        put(out, &(self.next_seq, self.mark.recorded(), &self.ages));
         for page in &mut self.pages {
-            let (first, end) = (page.first, page.end);
+            let (first, end) = (page.first_live(), page.end);
             if let Some(image) = page.save(usage, storage) {
                 put(out, &Some((first, end - first, image)));
             }
@@ -292,8 +303,8 @@ impl Lane {
     }
 
     pub(crate) fn restore(bytes: &mut &[u8]) -> Option<Self> {
-        let (next_seq, mark) = take(bytes)?;
-        let mut lane = Self { next_seq, mark: Mark::at(mark), ..Self::default() };
+        let (next_seq, mark, ages) = take(bytes)?;
+        let mut lane = Self { next_seq, mark: Mark::at(mark), ages, ..Self::default() };
         while let Some((first, span, image)) = take::<Option<(u64, u64, Image)>>(bytes)? {
             let page = Page::restored(first, first + span, image);
             lane.counts.merge(&page.counts, 1);

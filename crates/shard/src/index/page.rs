@@ -98,12 +98,17 @@ impl Page {
 
     pub(super) fn unload(&mut self, storage: &mut Storage) {
         self.write(storage);
+        self.first = self.first_live();
         self.set_entries(Vec::new(), storage);
     }
 
     pub(super) fn drop_bodies(&mut self, storage: &mut Storage) {
         storage.spill(&mut self.entries);
         self.entries.iter_mut().for_each(|entry| storage.release(entry));
+    }
+
+    pub(super) fn first_live(&self) -> u64 {
+        self.live_entries().next().map_or(self.first, |entry| entry.seq)
     }
 
     fn live_entries(&self) -> impl Iterator<Item = &Entry> {

@@ -86,8 +86,9 @@ impl Seen {
         for _ in 0..MAX_CHUNKS {
             let Some((_, chunk)) = self.chunks.pop_front_if(|(until, _)| *until <= now) else { break };
             for (fingerprint, _) in records(&read(chunk, storage).unwrap_or_default()) {
-                if !self.contains(fingerprint, now) {
-                    self.table(fingerprint).remove(&fingerprint);
+                if let Some(until) = self.table(fingerprint).remove(&fingerprint).filter(|&until| now < until)
+                {
+                    self.table(fingerprint).insert(fingerprint, until);
                 }
             }
         }

@@ -5,7 +5,7 @@ use crate::death::Reason;
 use crate::envelope::{DEDUPLICATION_HEADER, after, fingerprint};
 use crate::index::{Entry, State};
 use crate::storage::{BodyId, Fact, Stored};
-use crate::{Envelope, Message, Millis, NEVER, Overflow, QueueKind};
+use crate::{Envelope, Message, Millis, NEVER, Overflow, QueueKind, Tally};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
@@ -50,11 +50,7 @@ impl Queue {
         let mut entry = Entry {
             body: Some(body),
             body_bytes,
-            expires: if matches!(settings.kind, QueueKind::Stream) {
-                settings.ttl_millis.unwrap_or(NEVER)
-            } else {
-                ttl
-            },
+            expires: if settings.kind == QueueKind::Stream { NEVER } else { ttl },
             lane: settings.lane(envelope.priority),
             returned: envelope.returned,
             ..Entry::default()
@@ -81,6 +77,7 @@ impl Queue {
             // The original may be uncommitted still, and this confirm vouches for it.
             arrival.needs_commit |= journalled;
             cx.storage.bodies.release(body);
+            self.count(Tally::DroppedDuplicate);
             return Verdict::Taken;
         }
 
@@ -92,11 +89,13 @@ impl Queue {
                 (verdict, delayed, seen) = (Verdict::Refused, false, None);
             } else if matches!(origin, Origin::Publisher | Origin::Transaction) {
                 cx.storage.bodies.release(body);
+                self.count(Tally::Refused);
                 return Verdict::Refused;
             } else if !delayed {
                 (delayed, due) = (true, 0);
             }
         }
+        self.count(if verdict == Verdict::Taken { Tally::Published } else { Tally::Refused });
         if let Some((fingerprint, until)) = seen {
             self.remember(fingerprint, until, cx);
         }
@@ -149,7 +148,9 @@ impl Queue {
     fn is_full_for(&self, body_bytes: u32) -> bool {
         let counts = self.counts();
         self.timers.as_ref().is_some_and(|timers| timers.wake() == 0)
-            || self.settings.is_exceeded_by(counts.queued() + 1, counts.queued_bytes + u64::from(body_bytes))
+            || self
+                .settings
+                .is_exceeded_by(counts.queued() + 1, counts.queued_bytes() + u64::from(body_bytes))
     }
 
     #[inline(always)]
@@ -171,10 +172,8 @@ impl Queue {
                 group,
             });
         }
-        self.record_if_returned(&entry, cx);
-        let (id, expires) = (entry.id(), entry.expires);
-        self.lane(entry.lane).push(entry, &mut cx.storage);
-        self.wake_by(expires);
+        let id = entry.id();
+        self.push(entry, cx);
         // Delivering is cheaper in runs, so it is left to the end of the turn wherever that gives the same result.
         if !overflows && (now_or_never || self.settings.has_priorities() || self.settings.is_bounded()) {
             self.advance(cx);
@@ -187,8 +186,9 @@ impl Queue {
         }
     }
 
+    /// Adds an entry to its lane, after the fact that says so.
     #[inline(always)]
-    pub(super) fn record_if_returned(&self, entry: &Entry, cx: &mut Context) {
+    pub(super) fn push(&mut self, entry: Entry, cx: &mut Context) {
         if entry.returned && entry.journalled {
             cx.storage.journal.record(&Fact::Attempted {
                 queue: self.id,
@@ -197,5 +197,12 @@ impl Queue {
                 retry_at: entry.time,
             });
         }
+        let (queue, lane) = (self.id, self.lane(entry.lane));
+        lane.ages.arrive(entry.seq, cx.now);
+        if entry.journalled && !std::mem::replace(&mut lane.ages.recorded, true) {
+            cx.storage.journal.record(&Fact::Aged { queue, from: entry.id(), time: cx.now });
+        }
+        lane.push(entry, &mut cx.storage);
+        self.wake_by(self.settings.max_age_millis.map_or(entry.expires, |age| after(cx.now, age)));
     }
 }

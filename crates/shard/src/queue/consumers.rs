@@ -33,6 +33,11 @@ impl Consumers {
         self.all[index].id
     }
 
+    /// The one that a queue with a single active consumer serves, or will serve first.
+    pub(crate) fn active(&self) -> Option<ConsumerId> {
+        self.active.or(self.all.first().map(|ranked| ranked.id))
+    }
+
     pub(crate) fn add(&mut self, id: ConsumerId, links: &mut Links) {
         let options = links.consumer(id).options;
         self.rank(Ranked { id, priority: options.priority });

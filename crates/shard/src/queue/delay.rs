@@ -43,7 +43,7 @@ impl Queue {
                 // Whatever makes room advances the queue. A message over the byte limit gets an empty queue.
                 let counts = self.counts();
                 let bytes =
-                    if counts.queued() == 0 { 0 } else { counts.queued_bytes + u64::from(body_bytes) };
+                    if counts.queued() == 0 { 0 } else { counts.queued_bytes() + u64::from(body_bytes) };
                 if self.settings.is_exceeded_by(counts.queued() + 1, bytes) {
                     return;
                 }
@@ -76,9 +76,7 @@ impl Queue {
         }
         let mut entry = entry.admitted(seq, cx.now);
         entry.gated |= entry.journalled && self.settings.is_strict();
-        self.record_if_returned(&entry, cx);
-        self.wake_by(entry.expires);
-        self.lane(entry.lane).push(entry, &mut cx.storage);
+        self.push(entry, cx);
         self.dispatch(cx);
     }
 

@@ -6,7 +6,7 @@ use crate::death::Reason;
 use crate::index::{At, Entry, State};
 use crate::link::ConsumerId;
 use crate::storage::Fact;
-use crate::{Delivery, Envelope, Message, MessageId, QueueKind, StreamStart, Ticket};
+use crate::{Delivery, Envelope, Message, MessageId, QueueKind, StreamStart, Tally, Ticket};
 
 /// How many messages that cannot be delivered are passed over before other work gets its turn.
 const SKIPS_PER_TURN: usize = 8192;
@@ -24,8 +24,10 @@ impl Queue {
         }
         while self.has_ready()
             && let Some(consumer) = self.consumers.next(self.settings.single_active_consumer, &mut cx.links)
-            && let Some(delivery) = self.take_next(cx.links.consumer(consumer).options.no_ack, cx)
+            && let no_ack = cx.links.consumer(consumer).options.no_ack
+            && let Some(delivery) = self.take_next(no_ack, cx)
         {
+            self.count(Tally::delivered(no_ack));
             cx.links.deliver(consumer, delivery);
             self.consumers.rotate();
         }
@@ -52,6 +54,8 @@ impl Queue {
     pub(crate) fn hand_over(&mut self, consumer: ConsumerId, message: Message, cx: &mut Context) {
         // No one can refer to the message afterwards, so it needs no number of its own.
         let (id, gate) = (MessageId::new(0, 0), Ticket::default());
+        self.count(Tally::Published);
+        self.count(Tally::DeliveredNoAck);
         cx.links.deliver(consumer, Delivery { id, message, redelivered: false, note: Note::None, gate });
         self.consumers.rotate();
     }
@@ -119,14 +123,17 @@ impl Queue {
             self.streak = if entry.lane == 0 { 0 } else { self.streak.saturating_add(1) };
         }
         let lane = self.lane(entry.lane);
-        let inherited = lane.mark.was_delivered_before_start(entry.seq);
+        let redelivered = entry.returned || lane.mark.was_delivered_before_start(entry.seq);
         if no_ack {
             self.remove(at, entry, cx);
         } else {
             lane.update(at, |entry| entry.state = State::Held);
         }
+        if redelivered {
+            self.count(Tally::Redelivered);
+        }
         let note = if entry.attempts > 0 { Note::EarlierAttempts(entry.attempts) } else { Note::None };
-        Delivery { id: entry.id(), message, redelivered: entry.returned || inherited, note, gate }
+        Delivery { id: entry.id(), message, redelivered, note, gate }
     }
 
     #[inline]
@@ -175,6 +182,7 @@ impl Queue {
             if let Some(message) = self.fetch(at, &entry, self.consumers.len() > 1, cx) {
                 let gate = cx.storage.journal.ticket_of(entry.stored.place).max(self.gate);
                 cx.storage.journal.hurry(gate);
+                self.count(Tally::Delivered);
                 cx.links.deliver(
                     reader,
                     Delivery { id: entry.id(), message, redelivered: false, note: Note::StreamOffset, gate },

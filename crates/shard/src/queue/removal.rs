@@ -5,12 +5,15 @@ use crate::death::Reason;
 use crate::envelope::after;
 use crate::index::{At, Entry, State};
 use crate::storage::Fact;
-use crate::{Message, MessageId, Outcome, Overflow, QueueKind};
+use crate::{Message, MessageId, Outcome, Overflow, QueueKind, Tally};
 
 impl Queue {
     /// Returns whether that recorded anything. `advance` must follow.
     #[inline]
     pub(crate) fn settle(&mut self, id: MessageId, outcome: Outcome, cx: &mut Context) -> bool {
+        if outcome == Outcome::Accepted {
+            self.count(Tally::Acknowledged);
+        }
         if self.settings.kind == QueueKind::Stream || outcome == Outcome::Late {
             return false;
         }
@@ -70,16 +73,19 @@ impl Queue {
 
     /// Dead-letters a message, or drops it if the queue has no exchange for that.
     pub(super) fn kill(&mut self, at: At, entry: &Entry, reason: Reason, cx: &mut Context) {
+        let reason = entry.doom.unwrap_or(reason);
+        let has_waited = entry.doom.is_some() && entry.state == State::Waiting;
+        self.doomed -= u64::from(has_waited);
         if self.settings.dead_letter.is_some() {
-            let reason = entry.doom.unwrap_or(reason);
-            let has_waited = entry.doom.is_some() && entry.state == State::Waiting;
-            self.doomed -= u64::from(has_waited);
             // Once some wait for the disk, later ones wait behind them, so that dead letters keep their order.
             if cx.is_congested() || (!has_waited && self.doomed > 0) {
                 return self.doom(at, entry, reason, cx);
             }
             let Some(message) = self.fetch(at, entry, false, cx) else { return };
             self.depart(message, Some(reason), entry, cx);
+            self.count(Tally::DeadLettered);
+        } else {
+            self.count(reason.dropped());
         }
         self.remove(at, entry, cx);
     }
@@ -108,7 +114,7 @@ impl Queue {
     pub(super) fn drop_overflow(&mut self, cx: &mut Context) {
         while self.settings.overflow == Overflow::DropHead {
             let counts = self.counts();
-            if !self.settings.is_exceeded_by(counts.queued(), counts.queued_bytes) {
+            if !self.settings.is_exceeded_by(counts.queued(), counts.queued_bytes()) {
                 return;
             }
             let lane = self
@@ -125,6 +131,20 @@ impl Queue {
                 self.kill(at, &entry, Reason::Overflow, cx);
             }
         }
+    }
+
+    /// Drops a bounded number of a stream's messages that are older than `age`, and wakes for the next.
+    pub(super) fn drop_aged(&mut self, age: u64, cx: &mut Context) {
+        const MAX_MESSAGES: usize = 8192;
+        for _ in 0..MAX_MESSAGES {
+            let Some(at) = self.lane(0).first_ready(&mut cx.storage) else { return };
+            let entry = *self.lane(0).entry(at);
+            if after(entry.time, age) > cx.now {
+                return self.wake_by(after(entry.time, age));
+            }
+            self.kill(at, &entry, Reason::Expired, cx);
+        }
+        self.wake_by(cx.now);
     }
 
     /// Removes every message that no consumer holds, and returns how many there were.

@@ -15,10 +15,14 @@ impl Queue {
     pub(crate) fn open(&mut self, settings: Arc<Settings>, now: Millis) {
         self.lanes.iter_mut().for_each(|lane| lane.mark.recover(lane.next_seq));
         self.timers.iter_mut().for_each(|timers| timers.mark.recover(now + 1));
-        let is_blank = self.lanes.is_empty() && self.timers.is_none() && self.seen.is_none();
-        self.settings = settings;
+        self.configure(settings, now);
+    }
+
+    /// Messages keep the expiry, the priority and the key that they got on arrival.
+    pub(crate) fn configure(&mut self, settings: Arc<Settings>, now: Millis) {
+        (self.settings, self.streak) = (settings, 0);
         self.touch(now);
-        self.wake_by(if is_blank { NEVER } else { now });
+        self.wake_by(if self.is_blank() { NEVER } else { now });
     }
 
     /// Restarts the time that an unused queue has left.
@@ -56,6 +60,9 @@ impl Queue {
         }
         if let Some(seen) = self.seen.as_mut().filter(|seen| seen.wake() <= cx.now) {
             seen.expire(cx.now, &cx.storage);
+        }
+        if let Some(age) = self.settings.max_age_millis {
+            self.drop_aged(age, cx);
         }
         self.advance(cx);
         let lanes = self.lanes.iter().map(|lane| lane.wake.min(lane.mark.wake()));

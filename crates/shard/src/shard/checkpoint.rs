@@ -40,9 +40,9 @@ impl Shard {
     pub fn restore(Restored { mut queues, unset, .. }: Restored, store: Arc<Store>, limits: Limits) -> Self {
         let storage = Storage::new(store, limits);
         queues.values_mut().filter_map(|queue| queue.seen.as_mut()).for_each(|seen| seen.load(&storage));
-        let (links, departures, abandoned, targets) = Default::default();
+        let (links, departures, abandoned, targets, retired) = Default::default();
         let cx = Context { now: 0, storage, links, departures, departing_bytes: 0 };
-        Self { queues, cx, watch: Watch::default(), unset, abandoned, consumer_count: 0, targets }
+        Self { queues, cx, watch: Watch::default(), unset, abandoned, consumer_count: 0, targets, retired }
     }
 
     pub fn checkpoint(&mut self) -> Checkpoint {

@@ -5,7 +5,7 @@ use std::task::Waker;
 use super::{Routes, Shard};
 use crate::link::ConsumerId;
 use crate::queue::Queue;
-use crate::{Consume, ConsumerSlot, Delivery, Event, LinkId, NEVER, QueueId, QueueKind, Ticket};
+use crate::{Consume, ConsumerSlot, Delivery, Event, LinkId, NEVER, QueueId, QueueKind, Tally, Ticket};
 
 /// The queue has an exclusive consumer, or cannot have one.
 #[derive(Debug)]
@@ -138,6 +138,14 @@ impl Shard {
         self.abandoned.extend(self.is_abandoned(queue).then_some(queue));
     }
 
+    /// Cancels a consumer, and tells its link as if the queue were deleted.
+    pub fn expel(&mut self, link: LinkId, slot: ConsumerSlot) {
+        if self.cx.links.consumer(ConsumerId { link, slot }).queue.is_some() {
+            self.cancel(link, slot);
+            self.cx.links.send(link, Event::Cancelled(slot));
+        }
+    }
+
     /// Limits what all consumers of a channel hold together; zero means no limit.
     pub fn set_window(&mut self, link: LinkId, channel: u16, limit: u32) {
         self.cx.links.set_window(link, channel, limit);
@@ -151,6 +159,8 @@ impl Shard {
             let (delivery, more) =
                 self.with(id, |queue, cx| (queue.take_next(no_ack, cx), queue.has_ready()))?;
             if delivery.is_some() || !more {
+                let tally = if delivery.is_some() { Tally::fetched(no_ack) } else { Tally::FetchedNothing };
+                self.with(id, |queue, _| queue.count(tally));
                 return delivery;
             }
             self.finish(routes);

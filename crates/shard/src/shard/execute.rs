@@ -5,7 +5,9 @@ use crate::command::{Command, Publish};
 use crate::link::ConsumerId;
 use crate::queue::{Arrival, Departure, Origin, Verdict};
 use crate::storage::Stored;
-use crate::{Commands, Envelope, Event, LinkId, Message, Outcome, QueueId, QueueKind, Settle, Ticket, death};
+use crate::{
+    Commands, Envelope, Event, LinkId, Message, Outcome, QueueId, QueueKind, Settle, Tally, Ticket, death,
+};
 
 /// The batches that commands wait for; the default where they recorded nothing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -146,7 +148,7 @@ impl Shard {
         let persistent = journalled || properties.is_persistent();
         let mut plain = Envelope::plain(persistent, properties.priority);
         plain.gated = gated;
-        if let (Some(reason), Some(to)) = (death, &from.dead_letter) {
+        let placement = if let (Some(reason), Some(to)) = (death, &from.dead_letter) {
             let letter = death::dead_letter(&message, &from.name, reason, to, self.cx.now);
             routes.route(&from.vhost, &to.exchange, &letter, false, &mut targets);
             let closed = death::closed_queues(&letter);
@@ -157,7 +159,7 @@ impl Shard {
                 })
             });
             drop(closed);
-            self.place(letter, plain, Origin::DeadLetter, &targets);
+            self.place(letter, plain, Origin::DeadLetter, &targets)
         } else {
             routes.route(&from.vhost, from.name.as_bytes(), &message, true, &mut targets);
             // A dead letter's own delay is over, and it must not be taken for a duplicate of itself.
@@ -166,8 +168,9 @@ impl Shard {
                 false => (Envelope::read(&properties).unwrap_or(plain), Origin::DelayedExchange),
             };
             (envelope.gated, envelope.returned) = (gated, returned);
-            self.place(message, envelope, origin, &targets);
-        }
+            self.place(message, envelope, origin, &targets)
+        };
+        self.retired[Tally::DroppedUnroutable] += u64::from(placement.homeless.is_some());
         targets.clear();
         self.targets = targets;
     }

@@ -92,6 +92,9 @@ impl Shard {
                     lane.update(at, |entry| (entry.doom, entry.expires) = (Some(reason), 0));
                 }
             }
+            Fact::Aged { queue, from, time } => {
+                self.recovering(queue).0.lane(from.lane()).ages.mark(from.seq(), time)
+            }
             Fact::Seen { queue, fingerprint, until } => {
                 let (queue, storage) = self.recovering(queue);
                 queue.seen.get_or_insert_default().insert(fingerprint, until, true, storage);

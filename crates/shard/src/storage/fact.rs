@@ -77,6 +77,12 @@ pub(crate) enum Fact {
         queue: QueueId,
         below: Millis,
     },
+    /// The lane's messages from this one on arrived no earlier.
+    Aged {
+        queue: QueueId,
+        from: MessageId,
+        time: Millis,
+    },
 }
 
 struct Append<'a>(&'a mut Vec<u8>);

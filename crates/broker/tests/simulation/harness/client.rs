@@ -118,15 +118,17 @@ impl Client {
 
     pub(crate) fn connect(node: &Node) -> Self {
         let woken = Arc::new(Flag::default());
-        let user = node.broker.authenticate(b"guest", b"guest", Ipv4Addr::LOCALHOST.into()).unwrap();
-        let session = node.broker.open_session(user, "/", woken.clone().into()).unwrap();
+        let user = node.broker.identify(b"guest", Ipv4Addr::LOCALHOST.into()).unwrap();
+        let address = (Ipv4Addr::LOCALHOST, 0).into();
+        let origin = leveret_broker::Origin::new("simulation", address, address);
+        let session = node.broker.open_session(&user, "/", origin, woken.clone().into()).unwrap();
         let mut client = Self { session, output: Output::default(), woken, published: 0, subscribed: 0 };
         client.open_first_channel();
         client
     }
 
     pub(crate) fn open_first_channel(&mut self) {
-        self.session.open_channel(Self::CHANNEL);
+        self.session.open_channel(Self::CHANNEL).unwrap();
         self.session.select_confirms(Self::CHANNEL).unwrap();
         self.published = 0;
     }

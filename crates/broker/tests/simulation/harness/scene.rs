@@ -66,7 +66,7 @@ impl Scene {
     /// Consumes and acknowledges what the queue has ready.
     pub(crate) fn drain(&mut self, queue: &str) -> Vec<u64> {
         const CHANNEL: u16 = 2;
-        self.client.session.open_channel(CHANNEL);
+        self.client.session.open_channel(CHANNEL).unwrap();
         self.client.session.set_prefetch(CHANNEL, 16, false);
         self.client.consume(CHANNEL, queue, false, Table::EMPTY);
         let mut ids = Vec::new();

@@ -147,7 +147,7 @@ impl Run<'_, '_> {
 
     pub(super) fn open_channel(&mut self, channel: u16) {
         let session = &mut self.consumer.session;
-        session.open_channel(channel);
+        session.open_channel(channel).unwrap();
         if is_transactional(channel) {
             session.select_transactions(channel).unwrap();
         }

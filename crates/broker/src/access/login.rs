@@ -1,0 +1,109 @@
+//! Logging in, with a password or with a name that a certificate has proved.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::Password;
+use super::throttle::{Throttle, Verdict};
+use crate::{Broker, Name, UserDefinition};
+
+/// Proof of a successful login.
+#[derive(Clone, Debug)]
+pub struct User {
+    pub name: Name,
+    /// As they were at the login.
+    pub tags: Vec<Name>,
+    pub is_for_loopback_only: bool,
+}
+
+impl User {
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tags.iter().any(|own| &**own == tag)
+    }
+}
+
+/// This is for the log. A client must not learn which part was wrong.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The name is left out, since it may be a password in the wrong place.
+    #[error("there is no such user")]
+    UnknownUser,
+    #[error("wrong password for user '{0}'")]
+    WrongPassword(Name),
+    #[error("user '{0}' can only connect via localhost")]
+    NotLoopback(Name),
+    #[error("too many failed logins from this address")]
+    Throttled,
+}
+
+pub(crate) struct Gate {
+    throttle: Mutex<Throttle>,
+    /// Slow hashes are computed one at a time, which bounds their memory and their share of the processor.
+    hasher: Arc<Semaphore>,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self { throttle: Mutex::default(), hasher: Arc::new(Semaphore::new(1)) }
+    }
+}
+
+impl Gate {
+    async fn hash<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let turn = self.hasher.clone().acquire_owned().await.expect("it is never closed");
+        tokio::task::spawn_blocking(move || (work(), turn)).await.expect("hashing does not panic").0
+    }
+}
+
+impl Broker {
+    fn account(&self, name: &[u8]) -> Option<(Name, UserDefinition)> {
+        self.rules(|rules| rules.users.get_key_value(name).map(|(name, user)| (name.clone(), user.clone())))
+    }
+
+    fn admit(&self, (name, user): (Name, UserDefinition), from: IpAddr) -> Result<User, Refusal> {
+        let is_for_loopback_only = self.0.defaults.loopback_users.iter().any(|user| **user == *name);
+        if is_for_loopback_only && !from.to_canonical().is_loopback() {
+            return Err(Refusal::NotLoopback(name));
+        }
+        Ok(User { name, tags: user.tags, is_for_loopback_only })
+    }
+
+    /// For a name that the front end has verified.
+    pub fn identify(&self, name: &[u8], from: IpAddr) -> Result<User, Refusal> {
+        self.admit(self.account(name).ok_or(Refusal::UnknownUser)?, from)
+    }
+
+    pub async fn authenticate(&self, name: &[u8], password: &[u8], from: IpAddr) -> Result<User, Refusal> {
+        let (gate, account) = (&self.0.gate, self.account(name));
+        let stored = account.as_ref().map(|(_, user)| user.password.clone()).unwrap_or_default();
+        let attempt = gate.throttle.lock().attempt(from, name, (password, stored.identity()), self.now());
+        let (attempt, verdict) = attempt.ok_or(Refusal::Throttled)?;
+        let right = match stored.check(password) {
+            Some(right) => right,
+            None if verdict == Verdict::Wrong => false,
+            None => {
+                let (core, password) = (self.0.clone(), password.to_vec());
+                // Those who waited behind a twin need not repeat its work.
+                gate.hash(move || {
+                    let is_wrong = core.gate.throttle.lock().verdict(attempt) == Verdict::Wrong;
+                    !is_wrong && stored.check(&password).unwrap_or_else(|| stored.check_slowly(&password))
+                })
+                .await
+            }
+        };
+        gate.throttle.lock().conclude(from, name, attempt, right);
+        match account {
+            Some(account) if right => self.admit(account, from),
+            Some((name, _)) => Err(Refusal::WrongPassword(name)),
+            None => Err(Refusal::UnknownUser),
+        }
+    }
+
+    /// An empty password is none.
+    pub async fn hash_password(&self, password: String) -> Password {
+        self.0.gate.hash(move || Password::slow(&password)).await
+    }
+}
