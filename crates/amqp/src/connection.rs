@@ -97,14 +97,16 @@ impl Connection {
         let (was_backed_up, was_reading) = (self.engine.is_backed_up(), self.wants_input());
         let has_leftovers = self.has_leftovers();
         let mut more_input = was_reading && (has_leftovers || self.read(cx)?);
-        if self.input_ended || self.broker.is_stopping() {
+        let dismissal =
+            self.engine.session.dismissal().map(|reason| Fault::new(ReplyCode::ConnectionForced, reason));
+        if self.input_ended || dismissal.is_some() {
             self.process(usize::MAX);
             self.engine.session.effort = 0;
         } else if was_reading || !has_leftovers {
             self.process(EFFORT_PER_TURN);
             more_input |= self.has_leftovers();
         }
-        if self.engine.phase == Phase::Open && (self.input_ended || self.broker.is_stopping()) {
+        if self.engine.phase == Phase::Open && (self.input_ended || dismissal.is_some()) {
             self.engine.take_leave();
             if self.input_ended && self.engine.phase == Phase::Open {
                 return Poll::Ready(Err(io::Error::new(
@@ -112,10 +114,7 @@ impl Connection {
                     "the client left without closing",
                 )));
             }
-            self.engine.close(&Fault::new(
-                ReplyCode::ConnectionForced,
-                "broker forced connection closure with reason 'shutdown'",
-            ));
+            dismissal.inspect(|fault| self.engine.close(fault));
         }
         self.engine.exchange();
         let was_backed_up = was_backed_up || self.engine.is_backed_up();
@@ -163,7 +162,10 @@ impl Connection {
                     self.input_ended = true;
                     break;
                 }
-                Poll::Ready(_) => self.heard.since_tick = true,
+                Poll::Ready(bytes) => {
+                    self.engine.session.presence().received_bytes.add(bytes as u64);
+                    self.heard.since_tick = true;
+                }
             }
             if self.input.len() == self.input.capacity() {
                 self.read_bytes = (self.read_bytes * 4).min(MAX_READ_BYTES);
@@ -197,6 +199,7 @@ impl Connection {
             };
             let Poll::Ready(written) = written else { return Ok(false) };
             self.engine.output.advance(written);
+            self.engine.session.presence().sent_bytes.add(written as u64);
             self.spoke.since_tick = true;
         }
         Ok(Pin::new(&mut self.stream).poll_flush(cx)?.is_ready())

@@ -44,6 +44,7 @@ impl From<Error> for Fault {
             Error::Precondition(_) => ReplyCode::PreconditionFailed,
             Error::NotAllowed(_) => ReplyCode::NotAllowed,
             Error::NotSupported(_) => ReplyCode::NotImplemented,
+            Error::Unavailable(_) => ReplyCode::ResourceError,
         };
         Self::new(code, error)
     }

@@ -8,14 +8,14 @@ use bytes::BytesMut;
 use leveret_amqp_codec::{
     FRAME_MIN_SIZE, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER, ReplyCode,
 };
-use leveret_broker::{Broker, Session, User};
+use leveret_broker::{Broker, Origin, Session, User};
 use leveret_fields::{TableBuf, Value};
 use leveret_net::{Endpoints, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::Settings;
 use crate::fault::Fault;
-use crate::sasl::{Credentials, Offer};
+use crate::sasl::Offer;
 
 const HANDSHAKE_FRAME_MAX: usize = 8192;
 /// How long a refused client has to read why.
@@ -38,7 +38,6 @@ static SERVER_PROPERTIES: LazyLock<TableBuf> = LazyLock::new(|| {
     let leveret = concat!("Leveret ", env!("CARGO_PKG_VERSION"));
     TableBuf::new()
         .with("capabilities", Value::Table(capabilities.as_table()))
-        .with("cluster_name", Value::Text(b"leveret"))
         .with("information", Value::Text(format!("{leveret}, compatible with RabbitMQ").as_bytes()))
         .with("platform", Value::Text(leveret.as_bytes()))
         .with("product", Value::Text(b"RabbitMQ"))
@@ -46,7 +45,7 @@ static SERVER_PROPERTIES: LazyLock<TableBuf> = LazyLock::new(|| {
 });
 
 /// What was agreed.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Terms {
     pub(crate) channel_max: u16,
     pub(crate) frame_max: usize,
@@ -168,15 +167,15 @@ pub(crate) async fn run(
             header.escape_ascii()
         )));
     }
-    let (user, terms) = log_in(&mut wire, endpoints, broker, settings).await?;
-    let terms = tune(&mut wire, terms, settings).await?;
+    let (user, mut origin) = log_in(&mut wire, endpoints, broker, settings).await?;
+    let terms = tune(&mut wire, &mut origin, settings).await?;
 
     let payload = wire.receive().await?;
     let Ok(open @ Method::ConnectionOpen { virtual_host }) = Method::decode(&payload) else {
         return Err(wire.unexpected(&payload, "connection.open").await);
     };
     let waker = std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    match broker.open_session(user, &String::from_utf8_lossy(virtual_host), waker) {
+    match broker.open_session(&user, &String::from_utf8_lossy(virtual_host), origin, waker) {
         Ok(session) => {
             wire.send(Method::ConnectionOpenOk).await?;
             Ok(Opened { session, terms, input: wire.input[..].into() })
@@ -190,12 +189,14 @@ async fn log_in(
     endpoints: &Endpoints,
     broker: &Broker,
     settings: &Settings,
-) -> Result<(User, Terms), Failure> {
+) -> Result<(User, Origin), Failure> {
     let offer = Offer::new(&settings.mechanisms, endpoints);
+    let properties =
+        SERVER_PROPERTIES.clone().with("cluster_name", Value::Text(broker.cluster_name().as_bytes()));
     wire.send(Method::ConnectionStart {
         version_major: 0,
         version_minor: 9,
-        server_properties: SERVER_PROPERTIES.as_table(),
+        server_properties: properties.as_table(),
         mechanisms: offer.names().as_bytes(),
         locales: b"en_US",
     })
@@ -206,39 +207,36 @@ async fn log_in(
     else {
         return Err(wire.unexpected(&payload, "connection.start-ok").await);
     };
-    let user = match offer.credentials(mechanism, response) {
-        Ok(Credentials::Password { user, password }) => {
-            broker.authenticate(user, password, endpoints.peer.ip()).map_err(str::to_owned)
+    let login = match offer.credentials(mechanism, response) {
+        Ok((mechanism, credentials)) => {
+            let user = credentials.log_in(broker, endpoints.peer.ip()).await;
+            // The broker has logged why.
+            user.map(|user| (user, mechanism)).map_err(|_| Failure::Gone)
         }
-        Ok(Credentials::Certificate { user }) => Err(format!("user '{user}' may not log in by certificate")),
-        Err(reason) => Err(reason.to_owned()),
+        Err(reason) => Err(Failure::Refused(reason.to_owned())),
     };
-    match user {
-        Ok(user) => {
-            let capabilities =
-                client_properties.get("capabilities").and_then(|value| value.as_table()).unwrap_or_default();
-            let has = |name| capabilities.get(name) == Some(Value::Bool(true));
-            Ok((
-                user,
-                Terms {
-                    wants_cancels: has("consumer_cancel_notify"),
-                    wants_blocked: has("connection.blocked"),
-                    ..Terms::default()
-                },
-            ))
-        }
-        Err(reason) => {
-            let mechanism = String::from_utf8_lossy(mechanism);
-            let text = format!(
-                "Login was refused using authentication mechanism {mechanism}. For details see the broker logfile."
-            );
-            wire.refuse(Fault::new(ReplyCode::AccessRefused, text)).await;
-            Err(Failure::Refused(reason))
-        }
+    if login.is_err() {
+        let mechanism = String::from_utf8_lossy(mechanism);
+        let text = format!(
+            "Login was refused using authentication mechanism {mechanism}. For details see the broker logfile."
+        );
+        wire.refuse(Fault::new(ReplyCode::AccessRefused, text)).await;
     }
+    let (user, mechanism) = login?;
+    let (mechanism, client_properties) = (mechanism.name(), client_properties.to_buf());
+    let tls = endpoints.tls.as_ref().map(|tls| tls.details()).unwrap_or_default();
+    Ok((
+        user,
+        Origin {
+            mechanism,
+            client_properties,
+            tls,
+            ..Origin::new("AMQP 0-9-1", endpoints.peer, endpoints.local)
+        },
+    ))
 }
 
-async fn tune(wire: &mut Wire<'_>, terms: Terms, settings: &Settings) -> Result<Terms, Failure> {
+async fn tune(wire: &mut Wire<'_>, origin: &mut Origin, settings: &Settings) -> Result<Terms, Failure> {
     let &Settings { heartbeat_seconds: heartbeat, channel_max, frame_max, .. } = settings;
     wire.send(Method::ConnectionTune { channel_max, frame_max, heartbeat }).await?;
     let (most_channels, largest_frame) = (if channel_max == 0 { u16::MAX } else { channel_max }, frame_max);
@@ -258,8 +256,14 @@ async fn tune(wire: &mut Wire<'_>, terms: Terms, settings: &Settings) -> Result<
     } else if !(FRAME_MIN_SIZE..=largest_frame as usize).contains(&frame_max) {
         format!("negotiated frame_max = {frame_max} is not between {FRAME_MIN_SIZE} and {largest_frame}")
     } else {
+        (origin.channel_max, origin.frame_max, origin.heartbeat_seconds) =
+            (channel_max, frame_max as u32, heartbeat);
+        let capabilities = origin.client_properties.as_table().get("capabilities");
+        let capabilities = capabilities.and_then(|value| value.as_table()).unwrap_or_default();
+        let [wants_cancels, wants_blocked] = ["consumer_cancel_notify", "connection.blocked"]
+            .map(|name| capabilities.get(name) == Some(Value::Bool(true)));
         let heartbeat = (heartbeat > 0).then(|| Duration::from_secs(heartbeat.into()));
-        return Ok(Terms { channel_max, frame_max, heartbeat, ..terms });
+        return Ok(Terms { channel_max, frame_max, heartbeat, wants_cancels, wants_blocked });
     };
     Err(wire.refuse(Fault::new(ReplyCode::NotAllowed, problem).caused_by(answer.id())).await)
 }

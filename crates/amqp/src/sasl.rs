@@ -1,5 +1,8 @@
 //! Which mechanisms a client may use, and who it claims to be by them.
 
+use std::net::IpAddr;
+
+use leveret_broker::{Broker, Refusal, User};
 use leveret_fields::Table;
 use leveret_net::{Endpoints, PeerCertificate};
 
@@ -14,6 +17,16 @@ pub(crate) enum Credentials<'a> {
     Certificate {
         user: &'a str,
     },
+}
+
+impl Credentials<'_> {
+    pub(crate) async fn log_in(self, broker: &Broker, from: IpAddr) -> Result<User, Refusal> {
+        const PROTOCOL: &str = "amqp091";
+        match self {
+            Self::Password { user, password } => broker.authenticate(PROTOCOL, (user, password), from).await,
+            Self::Certificate { user } => broker.identify(PROTOCOL, user.as_bytes(), from),
+        }
+    }
 }
 
 pub(crate) struct Offer<'a> {
@@ -40,22 +53,26 @@ impl<'a> Offer<'a> {
         &self,
         mechanism: &[u8],
         response: &'a [u8],
-    ) -> Result<Credentials<'a>, &'static str> {
-        let pair = match self.mechanisms().find(|offered| offered.name().as_bytes() == mechanism) {
-            None => return Err("the mechanism was not offered"),
-            Some(Mechanism::Plain) => {
+    ) -> Result<(Mechanism, Credentials<'a>), &'static str> {
+        let mechanism = self.mechanisms().find(|offered| offered.name().as_bytes() == mechanism);
+        let mechanism = mechanism.ok_or("the mechanism was not offered")?;
+        let pair = match mechanism {
+            Mechanism::Plain => {
                 let mut parts = response.splitn(3, |&byte| byte == 0).skip(1);
                 parts.next().zip(parts.next())
             }
-            Some(Mechanism::AmqPlain) => Table::parse(response)
+            Mechanism::AmqPlain => Table::parse(response)
                 .ok()
                 .and_then(|table| table.get("LOGIN")?.as_bytes().zip(table.get("PASSWORD")?.as_bytes())),
-            Some(Mechanism::External) => {
+            Mechanism::External => {
                 let user = self.certificate.and_then(|certificate| certificate.login_name.as_deref());
-                return Ok(Credentials::Certificate { user: user.ok_or("the certificate names no user")? });
+                return Ok((
+                    mechanism,
+                    Credentials::Certificate { user: user.ok_or("the certificate names no user")? },
+                ));
             }
         };
         let (user, password) = pair.ok_or("the mechanism's response is malformed")?;
-        Ok(Credentials::Password { user, password })
+        Ok((mechanism, Credentials::Password { user, password }))
     }
 }

@@ -23,7 +23,7 @@ mod report;
 mod rules;
 mod session;
 
-pub use access::{Password, Refusal, User};
+pub use access::{Logins, Password, Refusal, User};
 pub use admin::Entry;
 pub use arguments::{Setting, Source};
 pub use backup::{Backup, BackupError, restore, verify_backup};

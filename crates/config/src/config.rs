@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use leveret_broker::QueueType;
 use leveret_net::{Address, TcpOptions, TlsOptions};
 use tracing::level_filters::LevelFilter;
 
@@ -89,13 +90,6 @@ impl Amount {
             Self::TimesMemory(factor) => (total_memory_bytes as f64 * factor) as u64,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum QueueType {
-    Classic,
-    Quorum,
-    Stream,
 }
 
 #[derive(Clone, Debug, PartialEq)]

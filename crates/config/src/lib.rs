@@ -17,7 +17,7 @@ mod variables;
 
 pub use config::{
     Amount, Amqp, Config, DefaultUser, Definitions, Limits, Listeners, Log, LogFormat, LogOutput, Management,
-    Prometheus, QueueType, Secret, TlsListeners,
+    Prometheus, Secret, TlsListeners,
 };
 pub use entry::{Remark, Source};
 pub use flags::Flags;

@@ -2,11 +2,15 @@
 
 use anyhow::Context;
 use leveret_config::Config;
+use leveret_http::ListenerInfo;
 use leveret_net::{ConnectionLimit, Listener, TcpOptions, Tls};
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Of all HTTP listeners together. These come out of the descriptors that AMQP clients may not take.
-const MAX_HTTP_CONNECTIONS: usize = 32;
+/// Of all HTTP listeners together, where there are descriptors enough.
+const MAX_HTTP_CONNECTIONS: usize = 1024;
+/// So many of them come out of the descriptors that AMQP clients may not take.
+const SPARE_HTTP_CONNECTIONS: usize = 32;
 
 pub(crate) struct Listeners {
     pub(crate) amqp: Vec<Listener>,
@@ -15,17 +19,38 @@ pub(crate) struct Listeners {
 }
 
 impl Listeners {
-    /// Also starts the tasks that reload their certificates.
-    pub(crate) async fn open(config: &Config, max_connections: usize) -> anyhow::Result<Self> {
-        let max_connections = max_connections.min(config.amqp.max_connections.unwrap_or(usize::MAX));
-        let (amqp_limit, http_limit) =
-            (ConnectionLimit::new(max_connections), ConnectionLimit::new(MAX_HTTP_CONNECTIONS));
-        let http_options = TcpOptions::default();
+    /// Those for HTTP belong to the runtime `http`. Also starts the tasks that reload their certificates.
+    pub(crate) async fn open(config: &Config, max_connections: usize, http: &Handle) -> anyhow::Result<Self> {
+        let for_http =
+            (max_connections / 16).min(MAX_HTTP_CONNECTIONS).saturating_sub(SPARE_HTTP_CONNECTIONS);
+        let for_amqp = (max_connections - for_http).min(config.amqp.max_connections.unwrap_or(usize::MAX));
+        let http_limit = ConnectionLimit::new(SPARE_HTTP_CONNECTIONS + for_http);
+        let open_http = async |what, listeners: &leveret_config::Listeners| {
+            let (listeners, limit) = (listeners.clone(), http_limit.clone());
+            http.spawn(async move { open(what, &listeners, &TcpOptions::default(), &limit).await }).await?
+        };
         Ok(Self {
-            amqp: open("AMQP", &config.amqp.listeners, &config.amqp.tcp, &amqp_limit).await?,
-            management: open("HTTP", &config.management.listeners, &http_options, &http_limit).await?,
-            prometheus: open("metrics", &config.prometheus.listeners, &http_options, &http_limit).await?,
+            amqp: open("AMQP", &config.amqp.listeners, &config.amqp.tcp, &ConnectionLimit::new(for_amqp))
+                .await?,
+            management: open_http("HTTP", &config.management.listeners).await?,
+            prometheus: open_http("metrics", &config.prometheus.listeners).await?,
         })
+    }
+
+    pub(crate) fn describe(&self) -> Vec<ListenerInfo> {
+        let kinds = [
+            (["amqp", "amqp/ssl"], &self.amqp),
+            (["http", "https"], &self.management),
+            (["http/prometheus", "https/prometheus"], &self.prometheus),
+        ];
+        let listeners = kinds.into_iter().flat_map(|(protocols, listeners)| {
+            listeners.iter().map(move |listener| ListenerInfo {
+                protocol: protocols[usize::from(listener.tls().is_some())],
+                address: listener.address(),
+                tls: listener.tls().cloned(),
+            })
+        });
+        listeners.collect()
     }
 
     /// A line for each.

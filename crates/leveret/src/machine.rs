@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use anyhow::{Context, bail};
@@ -46,12 +47,32 @@ pub(crate) fn memory_check(limit_bytes: u64) -> anyhow::Result<impl FnMut() -> b
     Ok(move || is_over_after_collecting(false) && is_over_after_collecting(true))
 }
 
+/// Tells the process's resident bytes and its open files.
+pub(crate) fn usage() -> anyhow::Result<impl Fn() -> (u64, u64) + Send + Sync> {
+    let (pid, system) = (sysinfo::get_current_pid().map_err(anyhow::Error::msg)?, Mutex::new(System::new()?));
+    Ok(move || {
+        let system = &mut *system.lock().expect("a panic ends the process");
+        refresh(system, pid);
+        system
+            .process(pid)
+            .map_or((0, 0), |process| (process.memory(), process.open_files().unwrap_or(0) as u64))
+    })
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+pub(crate) fn max_files() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
 /// Raises the limit on open files as far as it may, and returns how many connections that allows.
 pub(crate) fn max_connections() -> usize {
     let limit = getrlimit(Resource::Nofile);
     // If that is refused, the lower limit stands.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let files = max_files();
     (files - SPARE_DESCRIPTORS.min(files / 2)).try_into().unwrap_or(usize::MAX)
 }
 

@@ -2,11 +2,11 @@
 
 mod backup;
 mod check;
-mod health;
 mod http_listener;
 mod listeners;
 mod logging;
 mod machine;
+mod management;
 mod restore;
 mod serve;
 mod show_config;

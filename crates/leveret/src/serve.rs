@@ -5,21 +5,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use leveret_broker::{Broker, Options, Workers};
+use axum::Router;
+use leveret_broker::{Broker, Defaults, FirstUser, Options, Workers};
 use leveret_config::{Config, Flags, Loaded};
+use leveret_http::Api;
 use leveret_log::LogError;
 use leveret_log::disk::{Dir, OsDisk};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::listeners::Listeners;
 use crate::logging::{self, LogFile};
-use crate::{health, http_listener, machine};
+use crate::{http_listener, machine, management};
 
 /// Everything that was confirmed is on disk already, so a stop that takes longer may be cut short.
 const STOP_TIME: Duration = Duration::from_secs(20);
+const UNSAFE: &str = "stopping, since nothing more can be made safe";
 
 pub(crate) fn run(flags: &Flags) -> anyhow::Result<()> {
     let Loaded { config, warnings, .. } = leveret_config::load(flags, std::env::vars_os())?;
@@ -32,7 +35,10 @@ pub(crate) fn run(flags: &Flags) -> anyhow::Result<()> {
         Dir::create(Arc::new(OsDisk), std::path::absolute(&config.data_dir).context("invalid data_dir")?)?;
     let _lock = machine::lock(dir.path())?;
     let runtime = runtime()?;
-    let result = runtime.block_on(serve(config, dir, log_file));
+    // HTTP has a thread of its own, so that a long list stalls no messages.
+    let http = Builder::new_multi_thread().worker_threads(1).thread_name("http").enable_all().build()?;
+    let result = runtime.block_on(serve(config, dir, log_file, http.handle()));
+    http.shutdown_background();
     runtime.shutdown_background();
     result
 }
@@ -67,30 +73,52 @@ fn start(
     Ok(endings)
 }
 
-fn broker_options(config: &Config) -> anyhow::Result<Options> {
-    let limits = &config.limits;
-    let total_memory_bytes = limits.total_memory_bytes.map_or_else(machine::total_memory_bytes, Ok)?;
-    Ok(Options {
-        disk_free_bytes: limits.disk_free.map(|amount| amount.bytes(total_memory_bytes)),
-        is_memory_short: Box::new(machine::memory_check(limits.memory.bytes(total_memory_bytes))?),
-        ..Options::default()
+fn defaults(config: &Config) -> anyhow::Result<Defaults> {
+    let (user, node_name) = (config.default_user.clone(), format!("leveret@{}", machine::host_name()));
+    let first_user = FirstUser {
+        name: user.name,
+        password: user.password.reveal().to_owned(),
+        tags: user.tags,
+        vhost: config.default_vhost.clone(),
+        permissions: [user.configure, user.write, user.read],
+    };
+    first_user.check().context("invalid default_user, default_vhost or default_permissions")?;
+    Ok(Defaults {
+        cluster_name: config.cluster_name.clone().unwrap_or_else(|| node_name.clone()),
+        node_name,
+        loopback_users: config.loopback_users.clone(),
+        max_body_bytes: config.limits.message_bytes,
+        consumer_timeout_millis: config.limits.consumer_timeout.map(|time| time.as_millis() as u64),
+        queue_type: config.default_queue_type,
+        sample_millis: config.statistics_interval.as_millis() as u64,
+        // As in RabbitMQ, definitions bring their own users.
+        first_user: config.definitions.is_none().then_some(first_user),
     })
 }
 
 /// Dropping the result closes the listeners, and leaves their connections open.
-fn accept(listeners: Listeners, broker: &Broker, config: &Config) -> JoinSet<()> {
+fn accept(listeners: Listeners, api: &Arc<Api>, config: &Config, http: &Handle) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     for listener in listeners.amqp {
-        tasks.spawn(leveret_amqp::serve(listener, broker.clone(), config.amqp.settings.clone()));
+        tasks.spawn(leveret_amqp::serve(listener, api.broker.clone(), config.amqp.settings.clone()));
     }
-    let router = health::router(broker.clone());
-    for listener in listeners.management.into_iter().chain(listeners.prometheus) {
-        tasks.spawn(http_listener::serve(listener, router.clone()));
+    let routers: [fn(Arc<Api>, bool) -> Router; 2] = [leveret_http::api_router, leveret_http::metrics_router];
+    for (listeners, router) in [listeners.management, listeners.prometheus].into_iter().zip(routers) {
+        for listener in listeners {
+            let (api, is_local) = (api.clone(), listener.address().ip().is_loopback());
+            tasks.spawn_on(async move { http_listener::serve(listener, router(api, is_local)).await }, http);
+        }
     }
+    tasks.spawn_on(api.broker.clone().run_sampler(), http);
     tasks
 }
 
-async fn serve(config: Config, dir: Dir, log_file: Option<Arc<LogFile>>) -> anyhow::Result<()> {
+async fn serve(
+    config: Config,
+    dir: Dir,
+    log_file: Option<Arc<LogFile>>,
+    http: &Handle,
+) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // From here on SIGHUP does not end the process, whether or not there is anything to reload.
     let hangup = signal(SignalKind::hangup())?;
@@ -98,18 +126,33 @@ async fn serve(config: Config, dir: Dir, log_file: Option<Arc<LogFile>>) -> anyh
         tokio::spawn(log_file.reopen_on(hangup));
     }
     let max_connections = machine::max_connections();
-    let (broker, workers) = Broker::open(dir.clone(), broker_options(&config)?, machine::now)?;
-    let listeners = Listeners::open(&config, max_connections).await?;
+    let total_memory_bytes = config.limits.total_memory_bytes.map_or_else(machine::total_memory_bytes, Ok)?;
+    let memory_limit_bytes = config.limits.memory.bytes(total_memory_bytes);
+    let options = Options {
+        disk_free_bytes: config.limits.disk_free.map(|amount| amount.bytes(total_memory_bytes)),
+        is_memory_short: Box::new(machine::memory_check(memory_limit_bytes)?),
+        defaults: defaults(&config)?,
+        ..Options::default()
+    };
+    let (broker, workers) = Broker::open(dir.clone(), options, machine::now)?;
+    let listeners = Listeners::open(&config, max_connections, http).await?;
     let mut endings = start(workers)?;
     tokio::spawn(broker.clone().run_timers());
+    if let Some(definitions) = &config.definitions {
+        tokio::select! {
+            Some(ending) = endings.recv() => return ending.context(UNSAFE),
+            imported = management::import(&broker, definitions) => imported?,
+        }
+    }
+    let api = management::api(broker.clone(), &config, listeners.describe(), memory_limit_bytes)?;
 
     let (version, data) = (env!("CARGO_PKG_VERSION"), dir.path().display());
     // A closed standard output is no reason not to serve.
     let _ = writeln!(std::io::stdout(), "Leveret {version}\n{}  Data  {data}", listeners.banner());
-    let accepting = accept(listeners, &broker, &config);
+    let accepting = accept(listeners, &api, &config, http);
 
     tokio::select! {
-        Some(ending) = endings.recv() => return ending.context("stopping, since nothing more can be made safe"),
+        Some(ending) = endings.recv() => return ending.context(UNSAFE),
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

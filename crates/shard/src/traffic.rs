@@ -21,8 +21,12 @@ pub enum Tally {
     Unroutable,
     /// Refused by a full queue.
     Refused,
-    DeadLettered,
-    /// Discarded by a queue that has no dead-letter exchange, for each of the reasons.
+    /// Dead-lettered, for each of the reasons.
+    LetteredRejected,
+    LetteredExpired,
+    LetteredOverflow,
+    LetteredDeliveryLimit,
+    /// Discarded by a queue that has no dead-letter exchange, for the same.
     DroppedRejected,
     DroppedExpired,
     DroppedOverflow,
@@ -34,6 +38,8 @@ pub enum Tally {
 
 impl Tally {
     pub const COUNT: usize = Self::DroppedDuplicate as usize + 1;
+    pub const DEAD_LETTERED: [Self; 4] =
+        [Self::LetteredRejected, Self::LetteredExpired, Self::LetteredOverflow, Self::LetteredDeliveryLimit];
 
     #[inline(always)]
     pub fn delivered(no_ack: bool) -> Self {

@@ -1,5 +1,6 @@
 //! Logging in, with a password or with a name that a certificate has proved.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -9,6 +10,8 @@ use tokio::sync::Semaphore;
 use super::Password;
 use super::throttle::{Throttle, Verdict};
 use crate::{Broker, Name, UserDefinition};
+
+const MAX_LINES_PER_SECOND: u32 = 10;
 
 /// Proof of a successful login.
 #[derive(Clone, Debug)]
@@ -25,7 +28,7 @@ impl User {
     }
 }
 
-/// This is for the log. A client must not learn which part was wrong.
+/// It has been logged. A client must not learn which part was wrong.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     /// The name is left out, since it may be a password in the wrong place.
@@ -39,7 +42,21 @@ pub enum Refusal {
     Throttled,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Logins {
+    pub succeeded: u64,
+    pub failed: u64,
+}
+
+#[derive(Default)]
+struct Record {
+    counts: BTreeMap<&'static str, Logins>,
+    /// The latest second with a failure, and how many it had.
+    lines: (u64, u32),
+}
+
 pub(crate) struct Gate {
+    record: Mutex<Record>,
     throttle: Mutex<Throttle>,
     /// Slow hashes are computed one at a time, which bounds their memory and their share of the processor.
     hasher: Arc<Semaphore>,
@@ -47,7 +64,7 @@ pub(crate) struct Gate {
 
 impl Default for Gate {
     fn default() -> Self {
-        Self { throttle: Mutex::default(), hasher: Arc::new(Semaphore::new(1)) }
+        Self { record: Mutex::default(), throttle: Mutex::default(), hasher: Arc::new(Semaphore::new(1)) }
     }
 }
 
@@ -72,11 +89,48 @@ impl Broker {
     }
 
     /// For a name that the front end has verified.
-    pub fn identify(&self, name: &[u8], from: IpAddr) -> Result<User, Refusal> {
-        self.admit(self.account(name).ok_or(Refusal::UnknownUser)?, from)
+    pub fn identify(&self, protocol: &'static str, name: &[u8], from: IpAddr) -> Result<User, Refusal> {
+        let login =
+            self.account(name).ok_or(Refusal::UnknownUser).and_then(|account| self.admit(account, from));
+        self.note_login(protocol, from, login)
     }
 
-    pub async fn authenticate(&self, name: &[u8], password: &[u8], from: IpAddr) -> Result<User, Refusal> {
+    pub async fn authenticate(
+        &self,
+        protocol: &'static str,
+        (name, password): (&[u8], &[u8]),
+        from: IpAddr,
+    ) -> Result<User, Refusal> {
+        self.note_login(protocol, from, self.verify(name, password, from).await)
+    }
+
+    fn note_login(
+        &self,
+        protocol: &'static str,
+        peer: IpAddr,
+        login: Result<User, Refusal>,
+    ) -> Result<User, Refusal> {
+        let mut record = self.0.gate.record.lock();
+        let counts = record.counts.entry(protocol).or_default();
+        let Err(refusal) = &login else {
+            counts.succeeded += 1;
+            return login;
+        };
+        counts.failed += 1;
+        let (failed_so_far, second) = (counts.failed, self.now() / 1000);
+        record.lines = (second, if record.lines.0 == second { record.lines.1 + 1 } else { 1 });
+        if record.lines.1 <= MAX_LINES_PER_SECOND {
+            tracing::warn!(protocol, %peer, reason = ?refusal.to_string(), failed_so_far, "refused a login");
+        }
+        login
+    }
+
+    /// By protocol.
+    pub fn logins(&self) -> BTreeMap<&'static str, Logins> {
+        self.0.gate.record.lock().counts.clone()
+    }
+
+    async fn verify(&self, name: &[u8], password: &[u8], from: IpAddr) -> Result<User, Refusal> {
         let (gate, account) = (&self.0.gate, self.account(name));
         let stored = account.as_ref().map(|(_, user)| user.password.clone()).unwrap_or_default();
         let attempt = gate.throttle.lock().attempt(from, name, (password, stored.identity()), self.now());

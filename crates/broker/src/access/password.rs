@@ -137,10 +137,6 @@ impl Password {
         self.known.get().map_or_else(|| self.export(), Salted::export)
     }
 
-    pub fn is_set(&self) -> bool {
-        self.stored != Stored::Nothing
-    }
-
     /// `None` if only `check_slowly` can tell.
     pub(super) fn check(&self, password: &[u8]) -> Option<bool> {
         match &self.stored {

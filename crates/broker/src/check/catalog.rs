@@ -13,7 +13,7 @@ use super::report::count;
 use super::{Finding, Report};
 use crate::catalog::{Catalog, Fact};
 use crate::recovery::{UNKNOWN_QUEUE, decode_catalog};
-use crate::{Error, Name, QueueDefinition};
+use crate::{Edit, Error, Name, QueueDefinition, QueueType};
 
 /// For the queues whose declaration is lost. Whose they were is lost too, so no existing vhost may have them.
 const ORPHANAGE: &str = "salvaged";
@@ -112,6 +112,7 @@ impl Mended {
             }
         }
         self.catalog.apply(fact)?;
+        self.catalog.touched.clear();
         self.mentioned.extend(id);
         Ok(())
     }
@@ -121,7 +122,8 @@ impl Mended {
         if self.catalog.vhost_key(name).is_ok() {
             return Ok(false);
         }
-        self.catalog.apply(&Fact::VhostAdded { vhost: name.clone() }).map(|()| true)
+        let edit = Edit::Vhost { name: name.clone(), settings: Some(Default::default()) };
+        self.catalog.apply(&Fact::Edited(edit)).map(|()| true)
     }
 
     /// What still has the name that `fact` declares, and the fact that removes it.
@@ -176,7 +178,7 @@ impl Mended {
         let name = Name::from(name.as_str());
         let queue = QueueDefinition { name: name.clone(), durable: true, ..QueueDefinition::default() };
         self.catalog
-            .apply(&Fact::QueueAdded { vhost, queue, id })
+            .apply(&Fact::QueueAdded { vhost, queue, kind: QueueType::Classic, id })
             .expect("a queue without arguments is valid");
         name
     }

@@ -176,8 +176,10 @@ impl Broker {
 
     /// The global parameter's value if it is text, and otherwise the configured name.
     pub fn cluster_name(&self) -> String {
-        let set =
-            self.rules(|rules| serde_json::from_str(rules.global_parameters.get(&b"cluster_name"[..])?).ok());
+        let set = self.rules(|rules| {
+            let (_, value) = rules.global_parameters.get(&b"cluster_name"[..])?.as_table().iter().next()?;
+            value.as_str().map(str::to_owned)
+        });
         set.unwrap_or_else(|| self.0.defaults.cluster_name.clone())
     }
 }

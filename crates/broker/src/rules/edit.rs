@@ -88,10 +88,10 @@ pub enum Edit {
         name: Name,
         policy: Option<PolicyDefinition>,
     },
-    /// The value is JSON.
+    /// The value is the one entry of its table.
     GlobalParameter {
         name: Name,
-        value: Option<String>,
+        value: Option<TableBuf>,
     },
 }
 

@@ -19,8 +19,16 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(source: &str) -> Result<Self, Error> {
+    pub(super) fn new(source: &str) -> Result<Self, Error> {
         Self::meaning(source, source)
+    }
+
+    /// Finds `text`, or what it means as a regular expression, in either case of letters.
+    pub fn filter(text: &str, is_regex: bool) -> Result<Self, Error> {
+        Self::meaning(
+            text,
+            &format!("(?i){}", if is_regex { text.into() } else { fancy_regex::escape(text) }),
+        )
     }
 
     /// A permission's empty pattern allows nothing.

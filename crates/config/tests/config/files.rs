@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use leveret_amqp::Mechanism;
-use leveret_config::{Amount, LogFormat, LogOutput, QueueType};
+use leveret_broker::QueueType;
+use leveret_config::{Amount, LogFormat, LogOutput};
 use tracing::level_filters::LevelFilter;
 
 use crate::{config, config_of, load_from};

@@ -28,6 +28,23 @@ pub struct TlsSession {
     pub client: Option<PeerCertificate>,
 }
 
+impl TlsSession {
+    /// By the names that RabbitMQ reports them under.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let client = self.client.iter().flat_map(|client| {
+            [
+                ("peer_cert_subject", client.subject.clone()),
+                ("peer_cert_issuer", client.issuer.clone()),
+                ("peer_cert_validity", client.validity.clone()),
+            ]
+        });
+        [("ssl_protocol", self.version.to_string()), ("ssl_cipher", self.cipher.clone())]
+            .into_iter()
+            .chain(client)
+            .collect()
+    }
+}
+
 /// Clones share their certificate. A new one serves new connections, and open ones go on.
 #[derive(Clone)]
 pub struct Tls(Arc<Shared>);

@@ -83,7 +83,7 @@ impl Queue {
             }
             let Some(message) = self.fetch(at, entry, false, cx) else { return };
             self.depart(message, Some(reason), entry, cx);
-            self.count(Tally::DeadLettered);
+            self.count(Tally::DEAD_LETTERED[reason as usize]);
         } else {
             self.count(reason.dropped());
         }

@@ -17,6 +17,12 @@ pub struct QueueCounts {
     pub unacknowledged_bytes: u64,
 }
 
+impl QueueCounts {
+    pub fn messages(&self) -> u64 {
+        self.ready + self.unacknowledged + self.delayed
+    }
+}
+
 impl std::ops::AddAssign<&Self> for QueueCounts {
     fn add_assign(&mut self, other: &Self) {
         self.ready += other.ready;

@@ -118,7 +118,7 @@ impl Client {
 
     pub(crate) fn connect(node: &Node) -> Self {
         let woken = Arc::new(Flag::default());
-        let user = node.broker.identify(b"guest", Ipv4Addr::LOCALHOST.into()).unwrap();
+        let user = node.broker.identify("simulation", b"guest", Ipv4Addr::LOCALHOST.into()).unwrap();
         let address = (Ipv4Addr::LOCALHOST, 0).into();
         let origin = leveret_broker::Origin::new("simulation", address, address);
         let session = node.broker.open_session(&user, "/", origin, woken.clone().into()).unwrap();
