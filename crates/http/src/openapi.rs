@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, PathItem};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Info, OpenApi, Ref, Required, Response, ResponseBuilder};
+use utoipa::openapi::{Content, Info, OpenApi, Ref, RefOr, Required, Response, ResponseBuilder};
 use utoipa::{PartialSchema, ToSchema};
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
@@ -66,6 +66,13 @@ fn complete_operation(method: &str, path: &str, operation: &mut Operation) {
     operation.tags = Some(parts().take(1).map(str::to_owned).collect());
 
     let responses = &mut operation.responses.responses;
+    for (status, response) in &mut *responses {
+        if let RefOr::T(response) = response
+            && response.description.is_empty()
+        {
+            response.description = if status == "503" { "The check failed" } else { "OK" }.to_owned();
+        }
+    }
     if responses.is_empty() {
         responses.extend((method == "put").then(|| ("201".to_owned(), Response::new("Created").into())));
         responses.insert("204".to_owned(), Response::new("Done, and on disk if it is durable").into());

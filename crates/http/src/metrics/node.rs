@@ -144,7 +144,8 @@ fn logins(out: &mut Families<'_>, api: &Api) -> Result {
 }
 
 fn sync_times(out: &mut Families<'_>, times: &SyncTimes) -> Result {
-    let bounds = SyncTimes::BOUNDS_MICROS.map(|micros| micros as f64 / 1e6).into_iter().chain([f64::MAX]);
+    let bounds =
+        SyncTimes::BOUNDS_MICROS.map(|micros| micros as f64 / 1e6).into_iter().chain([f64::INFINITY]);
     let buckets: Vec<_> = bounds.zip(times.counts).collect();
     let help = "Time to write and sync a group of messages";
     let mut histogram =
