@@ -14,7 +14,7 @@ use crate::workload::{Acknowledge, Assurance, Flow, Kind, Mark, Timing, Workload
 
 const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
@@ -23,12 +23,14 @@ pub struct Args {
     pub(crate) options: Options,
 }
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List the workloads
     List,
     /// Run workloads against two brokers in alternating rounds, and print the ratios as Markdown
     Compare(Box<Compare>),
+    /// Time imports, lists and scrapes on the HTTP API of two brokers, and print the ratios as Markdown
+    Api(Box<crate::api::Args>),
 }
 
 #[derive(Debug, clap::Args)]

@@ -1,4 +1,4 @@
-//! The three forms of the command: run, list and compare.
+//! The forms of the command: run, list, compare, and the API's.
 
 use std::io::{Write, stdout};
 
@@ -23,6 +23,7 @@ pub fn run(args: Args) -> Result<()> {
         match args.command {
             None => measure(&args.options).await,
             Some(Command::Compare(compare_args)) => compare(&compare_args).await,
+            Some(Command::Api(api_args)) => crate::api::run(&api_args).map(|()| 0),
             Some(Command::List) => list().map(|()| 0),
         }
     })?;

@@ -3,6 +3,7 @@
 //! It knows nothing of Leveret's insides and treats every broker alike. One thread does all the work, so
 //! that on two cores the broker has the other, and every delivery is checked as it is counted.
 
+mod api;
 mod args;
 mod catalog;
 mod check;

@@ -63,7 +63,7 @@ impl Client {
         self.json(self.send(Method::POST, path, Some(body.to_string().as_bytes()))?)
     }
 
-    pub(crate) fn send(&self, method: Method, path: &ApiPath, json: Option<&[u8]>) -> Result<Body> {
+    pub fn send(&self, method: Method, path: &ApiPath, json: Option<&[u8]>) -> Result<Body> {
         self.accept(self.run(self.request(method, path)?, json)?, path)
     }
 

@@ -12,7 +12,7 @@ use crate::{input, tls};
 
 const GUEST: &str = "guest";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Connection {
     /// The broker's HTTP API. It may hold a user and a password.
     #[arg(long, env = "LEVERET_URL", hide_env_values = true, default_value = "http://127.0.0.1:15672")]
@@ -43,6 +43,11 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The same options, for another broker.
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self.clone() }
+    }
+
     /// Reads the password and the certificates. Nothing is sent before the first request.
     pub fn client(&self) -> Result<Client> {
         let address = Address::parse(&self.url)?;

@@ -19,3 +19,4 @@ pub use commands::{Command, run};
 pub use connection::Connection;
 pub use error::Error;
 pub use path::ApiPath;
+pub use ureq::http::Method;

@@ -15,7 +15,12 @@ pub struct ApiPath {
 
 impl ApiPath {
     pub fn new(segments: &[&str]) -> Self {
-        let root = Self { path: "/api".to_owned(), query: String::new(), subject: None };
+        Self::outside(&[&["api"], segments].concat())
+    }
+
+    /// A path that is not under `/api`.
+    pub fn outside(segments: &[&str]) -> Self {
+        let root = Self { path: String::new(), query: String::new(), subject: None };
         segments.iter().fold(root, |path, segment| path.join(segment))
     }
 
