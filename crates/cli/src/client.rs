@@ -69,7 +69,7 @@ impl Client {
 
     /// A DELETE of connections, whose clients are told `reason`.
     pub(crate) fn close(&self, path: &ApiPath, reason: &str) -> Result {
-        let request = self.request(Method::DELETE, path)?.header("x-reason", escape(reason));
+        let request = self.request(Method::DELETE, path)?.header("x-reason", escape(reason).as_bytes());
         self.accept(self.run(request, None)?, path).map(drop)
     }
 

@@ -40,7 +40,7 @@ pub struct Publish {
     /// Such as content_type=text/plain or priority=5.
     #[arg(long, short, value_name = "NAME=VALUE", value_parser = property)]
     property: Vec<Pair>,
-    /// Such as region=eu or x-delay=5000.
+    /// Such as region=eu or x-deliver-after=5000.
     #[arg(long, short = 'H', value_name = "NAME=VALUE", value_parser = input::pair)]
     header: Vec<Pair>,
     /// The message need not survive a restart.

@@ -5,6 +5,7 @@ mod harness;
 mod bad_input;
 mod capacity;
 mod check;
+mod cli;
 mod configuration;
 mod dead_letters;
 mod delay;

@@ -70,6 +70,10 @@ impl Broker {
         format!("amqp://guest:guest@{}/%2F", self.amqp_address())
     }
 
+    pub(crate) fn http_url(&self) -> String {
+        format!("http://{}", self.address("http://"))
+    }
+
     pub(crate) fn data_dir(&self) -> PathBuf {
         self.home.path().join("data")
     }
