@@ -97,15 +97,11 @@ impl Broker {
             defaults: options.defaults.clone(),
             catalog_version: 0.into(),
         });
-        if let Some(first) = &core.defaults.first_user {
-            core.change(|change| {
-                if change.catalog.rules.users.is_empty() && change.catalog.vhosts.is_empty() {
-                    for edit in first.edits() {
-                        change.record(&Fact::Edited(edit), true).expect("the first user was checked");
-                    }
-                }
-            });
-        }
+        core.change(|change| {
+            for edit in core.defaults.opening_edits(&change.catalog.rules) {
+                change.record(&Fact::Edited(edit), true).expect("the first user was checked");
+            }
+        });
 
         let mut keeper = Keeper::new(core.clone(), files, options);
         keeper.measure()?;

@@ -3,6 +3,9 @@
 use crate::{Edit, Error, MAX_BODY_BYTES, Name, Password, QueueType, Rules, UserDefinition, VhostSettings};
 
 const GUEST: &str = "guest";
+pub const ADMINISTRATOR: &str = "administrator";
+/// A global parameter that a salvage leaves if the last administrator was lost. The next start removes it.
+pub(crate) const LOCKED_OUT: &str = "locked_out";
 
 #[derive(Clone)]
 pub struct Defaults {
@@ -17,7 +20,7 @@ pub struct Defaults {
     pub queue_type: QueueType,
     /// How often counts are noted, for rates and their history.
     pub sample_millis: u64,
-    /// Given to a broker that has no vhost and no user.
+    /// Given to a broker that has no vhost and no user, or whose administrators a salvage could not keep.
     pub first_user: Option<FirstUser>,
 }
 
@@ -51,10 +54,23 @@ impl Default for FirstUser {
         Self {
             name: GUEST.to_owned(),
             password: GUEST.to_owned(),
-            tags: vec!["administrator".to_owned()],
+            tags: vec![ADMINISTRATOR.to_owned()],
             vhost: "/".to_owned(),
             permissions: [".*"; 3].map(String::from),
         }
+    }
+}
+
+impl Defaults {
+    /// What a start adds to these rules.
+    pub(crate) fn opening_edits(&self, rules: &Rules) -> Vec<Edit> {
+        let is_locked_out = rules.global_parameters.contains_key(LOCKED_OUT.as_bytes());
+        let is_new = rules.users.is_empty() && rules.vhosts.is_empty();
+        let first = self.first_user.iter().filter(|_| is_new || is_locked_out).flat_map(FirstUser::edits);
+        let exists =
+            |edit: &Edit| matches!(edit, Edit::Vhost { name, .. } if rules.vhosts.contains_key(name));
+        let unlock = is_locked_out.then(|| Edit::GlobalParameter { name: LOCKED_OUT.into(), value: None });
+        first.filter(|edit| !exists(edit)).chain(unlock).collect()
     }
 }
 
@@ -64,7 +80,7 @@ impl FirstUser {
         self.edits_with(Password::default()).iter().try_for_each(|edit| rules.apply(edit))
     }
 
-    pub(crate) fn edits(&self) -> [Edit; 3] {
+    fn edits(&self) -> [Edit; 3] {
         self.edits_with(if self.password == GUEST {
             Password::well_known(GUEST)
         } else {

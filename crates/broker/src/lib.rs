@@ -32,7 +32,7 @@ pub use catalog::{
     BindingDefinition, Destination, ExchangeDefinition, QueueDefinition, QueueType, is_predeclared,
 };
 pub use check::{Finding, Report, check};
-pub use defaults::{Defaults, FirstUser};
+pub use defaults::{ADMINISTRATOR, Defaults, FirstUser};
 pub use error::Error;
 pub use keeper::Keeper;
 pub use leveret_journal::SyncTimes;

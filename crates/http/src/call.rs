@@ -10,13 +10,11 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, Uri, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use leveret_broker::{Broker, Edit, Errand, Error, Name, Refusal, Rules, User};
+use leveret_broker::{ADMINISTRATOR, Broker, Edit, Errand, Error, Name, Refusal, Rules, User};
 use leveret_net::Endpoints;
 
 use crate::failure::{Failure, Reply, done, found, stored};
 use crate::{Api, browser};
-
-const ADMINISTRATOR: &str = "administrator";
 
 /// By a user with any of the four tags that open the API.
 pub(crate) struct Call {

@@ -12,6 +12,7 @@ use leveret_shard::{QueueId, QueueKind, Settings};
 use super::report::count;
 use super::{Finding, Report};
 use crate::catalog::{Catalog, Fact};
+use crate::defaults::{ADMINISTRATOR, LOCKED_OUT};
 use crate::recovery::{UNKNOWN_QUEUE, decode_catalog};
 use crate::{Edit, Error, Name, QueueDefinition, QueueType};
 
@@ -25,6 +26,7 @@ pub(super) struct Mended {
     known_below: u64,
     mentioned: BTreeSet<QueueId>,
     queues: BTreeMap<QueueId, Arc<Settings>>,
+    has_lost_facts: bool,
 }
 
 fn subject(kind: &str, name: &str, vhost: &str) -> String {
@@ -58,9 +60,15 @@ impl Mended {
     pub(super) fn read(dir: Dir, report: &mut Report) -> Result<Self, LogError> {
         let (inspection, catalog) = Inspection::begin(dir.clone(), decode_catalog)?;
         let (path, known_below) = (dir.path().to_owned(), catalog.next_queue_id(true).number());
-        let mut mended =
-            Self { path, catalog, known_below, mentioned: BTreeSet::new(), queues: BTreeMap::new() };
-        let mut notes = BTreeSet::new();
+        let mut mended = Self {
+            path,
+            catalog,
+            known_below,
+            mentioned: BTreeSet::new(),
+            queues: BTreeMap::new(),
+            has_lost_facts: false,
+        };
+        let (mut notes, mut has_lost_facts) = (BTreeSet::new(), false);
         inspection.replay(
             |record| {
                 let mut bytes = &record.payload[..];
@@ -74,8 +82,13 @@ impl Mended {
                 }
                 Ok(())
             },
-            |damage, flaw| report.add(damage, &flaw, effects(&flaw)),
+            |damage, flaw| {
+                let effects = effects(&flaw);
+                has_lost_facts |= effects.is_some();
+                report.add(damage, &flaw, effects);
+            },
         )?;
+        mended.has_lost_facts |= has_lost_facts;
         mended.report(
             "some of its changes build on others that are lost",
             notes.into_iter().collect(),
@@ -97,6 +110,12 @@ impl Mended {
             Fact::QueueAdded { vhost, id, .. } => (Some(vhost), Some(*id)),
             Fact::ExchangeAdded { vhost, delay_queue, .. } => (Some(vhost), *delay_queue),
             Fact::QueueRemoved { id } => (None, Some(*id)),
+            Fact::Edited(
+                Edit::Permission { vhost, .. }
+                | Edit::TopicPermission { vhost, .. }
+                | Edit::Policy { vhost, .. }
+                | Edit::VhostQuotas { vhost, .. },
+            ) => (Some(vhost), None),
             _ => (None, None),
         };
         if let Some(vhost) = vhost {
@@ -122,6 +141,7 @@ impl Mended {
         if self.catalog.vhost_key(name).is_ok() {
             return Ok(false);
         }
+        self.has_lost_facts = true;
         let edit = Edit::Vhost { name: name.clone(), settings: Some(Default::default()) };
         self.catalog.apply(&Fact::Edited(edit)).map(|()| true)
     }
@@ -181,6 +201,17 @@ impl Mended {
             .apply(&Fact::QueueAdded { vhost, queue, kind: QueueType::Classic, id })
             .expect("a queue without arguments is valid");
         name
+    }
+
+    /// Sees to it that someone can log in and repair the rest.
+    pub(super) fn keep_a_way_in(&mut self, report: &mut Report) {
+        let mut tags = self.catalog.rules.users.values().flat_map(|user| &user.tags);
+        if self.has_lost_facts && !tags.any(|tag| &**tag == ADMINISTRATOR) {
+            let edit = Edit::GlobalParameter { name: LOCKED_OUT.into(), value: Some(Default::default()) };
+            self.catalog.apply(&Fact::Edited(edit)).expect("the name is valid");
+            let effect = "The first start adds the default user, as on an empty directory.";
+            self.report("no administrator is left", vec![effect.into()], report);
+        }
     }
 
     pub(super) fn label(&self, id: QueueId) -> Option<String> {

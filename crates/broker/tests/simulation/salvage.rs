@@ -166,7 +166,7 @@ fn whatever_happens_to_the_catalog_no_message_is_lost() {
 
         let (report, target) = salvage(&machine);
         assert_eq!(report.messages, owed.len() as u64 + 3, "{report}");
-        target.start().rest();
+        Scene::start(&target).node.rest();
         assert_eq!(target.check(None).unwrap().messages, report.messages);
         assert_eq!(report.damage.is_empty(), machine.try_start().is_ok(), "{report}");
         tally.add("orphan", report.to_string().contains("in vhost 'salvaged'").into());

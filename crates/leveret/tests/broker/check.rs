@@ -87,6 +87,33 @@ async fn a_damaged_message_is_named_and_the_rest_is_salvaged() {
     assert_eq!(broker.connect().await.drain("orders").await, ["first", "third"]);
 }
 
+#[tokio::test]
+async fn without_a_catalog_the_default_user_can_reach_the_messages() {
+    let mut broker = with_orders().await;
+    broker.kill();
+    let (data, old) = (broker.data_dir(), broker.data_dir().with_file_name("old"));
+    fs::rename(&data, &old).unwrap();
+    fs::remove_dir_all(old.join("catalog")).unwrap();
+    assert_ends(
+        check(&old, Some(&data)),
+        0,
+        &["queue 'queue-0' in vhost 'salvaged'", "adds the default user"],
+    );
+
+    broker.restart();
+    let url = format!("http://{}", broker.address("http://"));
+    let grant = ["permission", "set", "guest", ".*", ".*", ".*", "--vhost", "salvaged", "--url", &url];
+    assert!(leveret().args(grant).output().unwrap().status.success());
+    let mut client = Client::open(&broker.url().replace("%2F", "salvaged")).await;
+    assert_eq!(client.drain("queue-0").await, ["first", "second", "third"]);
+
+    // Once it has been deleted, it stays so.
+    assert!(leveret().args(["user", "delete", "guest", "--url", &url]).output().unwrap().status.success());
+    broker.kill_and_restart();
+    let url = format!("http://{}", broker.address("http://"));
+    assert_eq!(leveret().args(["user", "list", "--url", &url]).output().unwrap().status.code(), Some(4));
+}
+
 #[test]
 fn damage_that_stops_a_start_points_to_the_check() {
     let home = tempfile::tempdir().unwrap();
