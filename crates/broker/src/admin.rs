@@ -8,7 +8,8 @@ use crate::catalog::{Catalog, Fact, is_hidden, is_predeclared};
 use crate::change::Change;
 use crate::error::Subject;
 use crate::{
-    BindingDefinition, Broker, Edit, Error, ExchangeDefinition, Name, QueueDefinition, QueueType, Rules,
+    BindingDefinition, Broker, Destination, Edit, Error, ExchangeDefinition, Name, QueueDefinition,
+    QueueType, Rules,
 };
 
 /// One entry of an import. The names are of vhosts.
@@ -17,6 +18,20 @@ pub enum Entry {
     Exchange(Name, ExchangeDefinition),
     Queue(Name, QueueDefinition),
     Binding(Name, BindingDefinition),
+}
+
+impl Entry {
+    fn mentions(&self, mut each: impl FnMut(&Name, Destination)) {
+        match self {
+            Self::Edit(_) => {}
+            Self::Exchange(vhost, exchange) => each(vhost, Destination::Exchange(exchange.name.clone())),
+            Self::Queue(vhost, queue) => each(vhost, Destination::Queue(queue.name.clone())),
+            Self::Binding(vhost, binding) => {
+                each(vhost, Destination::Exchange(binding.source.clone()));
+                each(vhost, binding.destination.clone());
+            }
+        }
+    }
 }
 
 impl Catalog {
@@ -93,6 +108,7 @@ impl Broker {
             let names = self.0.names.upgradable_read();
             let (mut understudy, mut facts) = (names.catalog.understudy(), Vec::new());
             for (index, entry) in decide(&names.catalog.rules).into_iter().enumerate() {
+                entry.mentions(|vhost, name| understudy.borrow(&names.catalog, vhost, &name));
                 let planned = understudy.plan(entry, self.0.defaults.queue_type);
                 if let Some((fact, durable)) = planned.map_err(|error| (index, error))? {
                     understudy.apply(&fact).map_err(|error| (index, error))?;

@@ -97,7 +97,7 @@ impl Catalog {
             let subject = Subject::queue(&vhost.name, name);
             return Err(Error::Precondition(format!("invalid property '{flaw}' for {subject}")));
         }
-        let (count, vhost) = (vhost.queues.len() - vhost.hidden, vhost.name.clone());
+        let (count, vhost) = (vhost.queue_count, vhost.name.clone());
         let limit = reached(&self.rules.vhosts[&vhost].quotas, "max-queues", count);
         if let Some(limit) = limit.filter(|_| !is_hidden(name)) {
             return Err(Error::Precondition(format!(

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Edit, Name};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum QueueType {
     #[default]
     Classic,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use leveret_fields::TableBuf;
-use leveret_shard::QueueId;
+use leveret_shard::{QueueId, Settings};
 
 use super::{Catalog, ExchangeDefinition, Vhost, VhostKey};
 use crate::{Edit, Error, Name, Policies, QueueDefinition, QueueType};
@@ -50,8 +50,13 @@ impl Catalog {
 
     fn add_vhost(&mut self, name: &Name) -> VhostKey {
         let (exchanges, queues) = (HashMap::default(), HashMap::default());
-        let vhost =
-            self.vhosts.insert(Vhost { name: name.clone(), exchanges, queues, hidden: 0, tracing: false });
+        let vhost = self.vhosts.insert(Vhost {
+            name: name.clone(),
+            exchanges,
+            queues,
+            queue_count: 0,
+            tracing: false,
+        });
         self.vhost_keys.insert(name.clone(), vhost);
         for (name, kind, internal) in PREDECLARED {
             let (name, kind) = (name.into(), kind.into());
@@ -88,18 +93,26 @@ impl Catalog {
                 let policies = self.policies_for(vhost, name, None);
                 self.exchanges[key].set_policies(policies);
             }
+            // Queues come in few kinds, and reading arguments takes far longer than a look-up.
+            let mut known = HashMap::default();
             for (name, id) in &self.vhosts[vhost].queues {
                 let policies = self.policies_for(vhost, name, Some(self.queues[id].kind));
                 let queue = self.queues.get_mut(id).expect("its vhost lists it");
-                if queue.policies != policies {
-                    let settings =
-                        policies.queue_settings(&self.vhosts[vhost].name, &queue.definition, queue.kind);
-                    let settings = settings.expect("its own arguments were valid before");
-                    queue.policies = policies;
-                    if settings != *queue.settings {
-                        queue.settings = Arc::new(settings);
-                        self.touched.push((*id, Some(queue.settings.clone())));
-                    }
+                if queue.policies == policies {
+                    continue;
+                }
+                let (definition, kind) = (&queue.definition, queue.kind);
+                let likeness =
+                    (policies.identity(), kind, definition.auto_delete, definition.arguments.clone());
+                let model = known.entry(likeness).or_insert_with(|| {
+                    let settings = policies.queue_settings(&self.vhosts[vhost].name, definition, kind);
+                    settings.expect("its own arguments were valid before")
+                });
+                let settings = Settings { name: name.0.clone(), ..model.clone() };
+                queue.policies = policies;
+                if settings != *queue.settings {
+                    queue.settings = Arc::new(settings);
+                    self.touched.push((*id, Some(queue.settings.clone())));
                 }
             }
         }

@@ -3,7 +3,6 @@
 use super::{
     Binding, BindingDefinition, Catalog, Destination, Fact, QueueDefinition, Target, is_predeclared,
 };
-use crate::Edit;
 
 impl Fact {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
@@ -31,32 +30,20 @@ impl Catalog {
     pub(crate) fn snapshot(&self) -> Vec<u8> {
         let mut out = Vec::new();
         let rules = self.rules.edits().into_iter().map(Fact::Edited);
-        rules.chain(self.topology(true)).for_each(|fact| fact.encode(&mut out));
+        rules.chain(self.durable_topology()).for_each(|fact| fact.encode(&mut out));
         out
     }
 
-    /// A copy on which additions can be tried out. It has no bindings, since none can stand in their way.
-    pub(crate) fn understudy(&self) -> Self {
-        let mut copy = Self::default();
-        for (name, rules) in &self.rules.vhosts {
-            let edit = Edit::Vhost { name: name.clone(), settings: Some(rules.settings.clone()) };
-            copy.edit(&edit).expect("the original took it");
-        }
-        self.topology(false).for_each(|fact| copy.apply(&fact).expect("the original took it"));
-        Self { rules: self.rules.clone(), next_numbers: self.next_numbers, ..copy }
-    }
-
-    fn topology(&self, durable_only: bool) -> impl Iterator<Item = Fact> {
+    fn durable_topology(&self) -> impl Iterator<Item = Fact> {
         let vhost_name = |key| self.vhosts[key].name.clone();
-        let exchanges =
-            self.exchanges.values().filter(move |exchange| exchange.definition.durable || !durable_only);
+        let exchanges = self.exchanges.values().filter(|exchange| exchange.definition.durable);
         let declared = exchanges.clone().filter(|exchange| !is_predeclared(&exchange.definition.name));
         let declared = declared.map(move |exchange| Fact::ExchangeAdded {
             vhost: vhost_name(exchange.vhost),
             exchange: exchange.definition.clone(),
             delay_queue: exchange.delay_queue.as_ref().map(|&(id, _)| id),
         });
-        let queues = self.queues.iter().filter(move |(id, _)| id.is_durable() || !durable_only);
+        let queues = self.queues.iter().filter(|(id, _)| id.is_durable());
         let queues = queues.flat_map(move |(&id, queue)| {
             let mut versions = queue.former_arguments.iter().chain([&queue.definition.arguments]).cloned();
             let arguments = versions.next().expect("there is the current one");
@@ -68,7 +55,7 @@ impl Catalog {
         let bindings =
             exchanges.flat_map(|exchange| &exchange.bindings).filter(|binding| self.is_durable(binding));
         // Their order decides in which order a message reaches its queues, which must not depend on a hash.
-        let mut bindings: Vec<_> = bindings.filter(|_| durable_only).collect();
+        let mut bindings: Vec<_> = bindings.collect();
         bindings.sort_unstable_by_key(|binding| binding.target);
         let bindings = bindings.into_iter().map(move |binding| Fact::Bound {
             vhost: vhost_name(self.exchanges[binding.source].vhost),

@@ -116,8 +116,7 @@ impl Broker {
         let names = self.0.names.read();
         let (mut node, mut vhosts) = (Totals::default(), HashMap::<VhostKey, Totals>::default());
         for (key, vhost) in &names.catalog.vhosts {
-            let (queues, exchanges) =
-                ((vhost.queues.len() - vhost.hidden) as u64, vhost.exchanges.len() as u64);
+            let (queues, exchanges) = (vhost.queue_count as u64, vhost.exchanges.len() as u64);
             vhosts.insert(
                 key,
                 Totals { queues, exchanges, series: Series(Key::Vhost(key)), ..Totals::default() },
