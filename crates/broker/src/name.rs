@@ -14,6 +14,11 @@ use crate::Error;
 pub struct Name(pub(crate) Arc<str>);
 
 impl Name {
+    /// For a queue or an exchange. RabbitMQ takes line breaks out of their names.
+    pub fn without_line_breaks(text: &str) -> Self {
+        Self(text.replace(['\r', '\n'], "").into())
+    }
+
     /// AMQP cannot express a longer one, but other ways in can.
     pub(crate) fn check_length(&self, kind: &str) -> Result<(), Error> {
         if self.len() > u8::MAX.into() {

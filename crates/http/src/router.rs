@@ -11,7 +11,7 @@ use axum::routing::get;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::failure::{Failure, Reply, json};
-use crate::{Api, browser, metrics, openapi, routes};
+use crate::{Api, Settings, browser, metrics, openapi, routes};
 
 /// Only publishes and imports may be larger.
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -23,55 +23,57 @@ const PRECAUTIONS: [(HeaderName, &str); 3] = [
 
 /// `is_local` says whether the listener is on loopback.
 pub fn api_router(api: Arc<Api>, is_local: bool) -> Router {
-    let (router, document) = routes::all().split_for_parts();
-    let document = Arc::new(openapi::complete(document));
-    let router = router
-        .route("/api/openapi.json", get(async move || json(&*document)))
+    // Few ask for the document, and it is too large to keep.
+    let document = async || json(&openapi::complete(routes::all().into_openapi()));
+    let router = Router::from(routes::all())
+        .route("/api/openapi.json", get(document))
         .route("/health", get(async || routes::healthy()))
         .merge(metrics::router(is_local));
-    let origins = api.settings.allowed_origins.clone();
-    let cors = CorsLayer::new()
+    guarded(router, api, is_local)
+}
+
+/// For a listener that serves nothing else.
+pub fn metrics_router(api: Arc<Api>, is_local: bool) -> Router {
+    guarded(metrics::router(true), api, is_local)
+}
+
+fn cors(settings: &Settings) -> CorsLayer {
+    let origins = settings.allowed_origins.clone();
+    CorsLayer::new()
         .allow_origin(AllowOrigin::predicate(move |origin, _| {
             origins.iter().any(|allowed| allowed == origin || allowed == "*")
         }))
         .allow_methods([Method::GET, Method::PUT, Method::POST, Method::PATCH, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request())
-        .max_age(api.settings.cors_max_age)
-        .allow_credentials(true);
-    let prefix = api.settings.path_prefix.clone();
-    guarded(router.layer(cors), api, is_local, prefix)
+        .max_age(settings.cors_max_age)
+        .allow_credentials(true)
 }
 
-/// For a listener that serves nothing else.
-pub fn metrics_router(api: Arc<Api>, is_local: bool) -> Router {
-    guarded(metrics::router(true), api, is_local, String::new())
-}
-
-fn guarded(router: Router<Arc<Api>>, api: Arc<Api>, is_local: bool, prefix: String) -> Router {
+fn guarded(router: Router<Arc<Api>>, api: Arc<Api>, is_local: bool) -> Router {
     let not_allowed =
         || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "Method Not Allowed");
     let router = router
         .fallback(async || Failure::not_found())
         .method_not_allowed_fallback(async move || not_allowed())
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(api.clone());
     // The path is rewritten before the inner router looks at it.
-    Router::new().fallback_service(router).layer(from_fn_with_state((api, is_local, prefix.into()), guard))
+    Router::new()
+        .fallback_service(router)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(cors(&api.settings))
+        .layer(from_fn_with_state((api, is_local), guard))
 }
 
-async fn guard(
-    State((api, is_local, prefix)): State<(Arc<Api>, bool, Arc<str>)>,
-    mut request: Request,
-    next: Next,
-) -> Reply {
+async fn guard(State((api, is_local)): State<(Arc<Api>, bool)>, mut request: Request, next: Next) -> Reply {
     browser::check_origin(request.headers(), &api.settings)?;
     if is_local {
         browser::check_host(request.headers(), &api.settings)?;
     }
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
-    // Tools add slashes at the end, and leave the default exchange's name empty.
     let path =
-        path.strip_prefix(&*prefix).unwrap_or(path).trim_end_matches('/').replace("//", "/amq.default/");
+        path.strip_prefix(&api.settings.path_prefix).filter(|rest| rest.starts_with('/')).unwrap_or(path);
+    // Tools add slashes at the end, and leave the default exchange's name empty.
+    let path = path.trim_end_matches('/').replace("//", "/amq.default/");
     *request.uri_mut() =
         format!("/{}?{query}", path.trim_start_matches('/')).parse().map_err(Failure::bad_request)?;
     let mut response = next.run(request).await.into_response();

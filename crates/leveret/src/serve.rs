@@ -106,7 +106,13 @@ fn accept(listeners: Listeners, api: &Arc<Api>, config: &Config, http: &Handle) 
     for (listeners, router) in [listeners.management, listeners.prometheus].into_iter().zip(routers) {
         for listener in listeners {
             let (api, is_local) = (api.clone(), listener.address().ip().is_loopback());
-            tasks.spawn_on(async move { http_listener::serve(listener, router(api, is_local)).await }, http);
+            let serving = async move {
+                let router = router(api, is_local);
+                // Building it leaves garbage, which an idle thread would keep.
+                mimalloc::collect(true);
+                http_listener::serve(listener, router).await
+            };
+            tasks.spawn_on(serving, http);
         }
     }
     tasks.spawn_on(api.broker.clone().run_sampler(), http);

@@ -13,9 +13,8 @@ fn text(bytes: &[u8]) -> Result<&str, Fault> {
     str::from_utf8(bytes).map_err(|_| Fault::new(ReplyCode::FrameError, "Malformed UTF-8 in shortstr"))
 }
 
-/// RabbitMQ takes line breaks out of names.
 fn name(bytes: &[u8]) -> Result<Name, Fault> {
-    Ok(text(bytes)?.replace(['\r', '\n'], "").as_str().into())
+    text(bytes).map(Name::without_line_breaks)
 }
 
 fn not_implemented(text: impl std::fmt::Display) -> Fault {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use leveret_broker::{ExchangeDefinition, ExchangeReport};
+use leveret_broker::{ExchangeDefinition, ExchangeReport, Name};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -61,7 +61,7 @@ impl ExchangeRecord {
     pub(crate) fn definition(self, durable_by_default: bool) -> ExchangeDefinition {
         let durable = self.durable.unwrap_or(Flag(durable_by_default));
         let [durable, auto_delete, internal] = [durable, self.auto_delete, self.internal].map(|flag| flag.0);
-        let (name, kind) = ((*self.name).into(), (*self.kind).into());
+        let (name, kind) = (Name::without_line_breaks(&self.name), (*self.kind).into());
         ExchangeDefinition { name, kind, durable, auto_delete, internal, arguments: self.arguments.0 }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use leveret_broker::{Figures, QueueDefinition, QueueHandle, QueueReport, QueueType, Source, Tier, Traffic};
+use leveret_broker::{
+    Figures, Name, QueueDefinition, QueueHandle, QueueReport, QueueType, Source, Tier, Traffic,
+};
 use leveret_fields::Value;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -64,7 +66,13 @@ impl QueueRecord {
         }
         let (durable, auto_delete) =
             (self.durable.map_or(durable_by_default, |flag| flag.0), self.auto_delete.0);
-        QueueDefinition { name: (*self.name).into(), durable, exclusive: false, auto_delete, arguments }
+        QueueDefinition {
+            name: Name::without_line_breaks(&self.name),
+            durable,
+            exclusive: false,
+            auto_delete,
+            arguments,
+        }
     }
 }
 

@@ -50,7 +50,7 @@ impl Listed for User {
     }
 }
 
-/// What is left out stays as it is. An empty `password_hash` removes the password.
+/// What is left out stays as it is. An empty `password` or `password_hash` removes the password.
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct UserBody {
     #[serde(default)]
@@ -71,17 +71,19 @@ pub(crate) struct UserChange {
 
 impl UserBody {
     pub(crate) async fn hash(self, broker: &Broker) -> Result<UserChange, String> {
-        let password = match (self.password.filter(|plain| !plain.0.is_empty()), self.password_hash) {
-            (Some(_), Some(hash)) if !hash.0.is_empty() => {
-                return Err("give a password or a password_hash, not both".to_owned());
-            }
-            (Some(plain), _) => Some(broker.hash_password(plain.0).await),
-            (None, Some(hash)) => Some(
-                Password::import(given(self.hashing_algorithm.as_deref()), &hash.0)
-                    .map_err(|error| error.to_string())?,
-            ),
-            (None, None) => None,
-        };
+        let has_hash = self.password_hash.as_ref().is_some_and(|hash| !hash.0.is_empty());
+        let password =
+            match (self.password.filter(|plain| !(has_hash && plain.0.is_empty())), self.password_hash) {
+                (Some(_), _) if has_hash => {
+                    return Err("give a password or a password_hash, not both".to_owned());
+                }
+                (Some(plain), _) => Some(broker.hash_password(plain.0).await),
+                (None, Some(hash)) => Some(
+                    Password::import(given(self.hashing_algorithm.as_deref()), &hash.0)
+                        .map_err(|error| error.to_string())?,
+                ),
+                (None, None) => None,
+            };
         Ok(UserChange { password, tags: self.tags, quotas: self.limits.map(quotas) })
     }
 }
