@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fancy_regex::{Regex, RegexBuilder};
 
+use super::pcre;
 use crate::Error;
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
@@ -40,8 +41,7 @@ impl Pattern {
     pub(super) fn for_topics(source: &str, user: &str, vhost: &str) -> Result<Self, Error> {
         let expanded = source
             .replace("{username}", &fancy_regex::escape(user))
-            .replace("{vhost}", &fancy_regex::escape(vhost))
-            .replace("{client_id}", r"\{client_id\}");
+            .replace("{vhost}", &fancy_regex::escape(vhost));
         Ok(Self { source: source.into(), ..Self::permitting(&expanded)? })
     }
 
@@ -49,7 +49,9 @@ impl Pattern {
         if meaning.len() > MAX_SOURCE_BYTES {
             return Err(Error::Precondition(format!("a pattern may have {MAX_SOURCE_BYTES} bytes")));
         }
-        let compile = || RegexBuilder::new(meaning).backtrack_limit(MAX_BACKTRACKS).build().map(Arc::new);
+        let compile = || {
+            RegexBuilder::new(&pcre::translate(meaning)).backtrack_limit(MAX_BACKTRACKS).build().map(Arc::new)
+        };
         let regex = (!["", ".*", "^.*", "^"].contains(&meaning)).then(compile).transpose();
         let invalid = |error| Error::Precondition(format!("invalid regular expression '{source}': {error}"));
         Ok(Self { source: source.into(), regex: regex.map_err(invalid)? })
