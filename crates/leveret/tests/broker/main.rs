@@ -15,6 +15,7 @@ mod fuzz;
 mod independent_client;
 mod isolation;
 mod keys;
+mod management;
 mod pressure;
 mod protocol;
 mod refusals;

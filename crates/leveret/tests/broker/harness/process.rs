@@ -21,16 +21,19 @@ pub(crate) struct Broker {
     child: Child,
     pub(crate) banner: String,
     options: Vec<String>,
+    /// Those of the next start.
+    pub(crate) variables: Vec<(&'static str, String)>,
     home: TempDir,
 }
 
 /// Returns once the broker has said where it listens, or has ended.
-fn launch(home: &Path, options: &[String]) -> (Child, String) {
+fn launch(home: &Path, options: &[String], variables: &[(&str, String)]) -> (Child, String) {
     let log = File::options().create(true).append(true).open(home.join("log")).unwrap();
     let mut child = leveret()
         .args(["serve", "--amqp", "127.0.0.1:0", "--http", "127.0.0.1:0", "--data-dir"])
         .arg(home.join("data"))
         .args(options)
+        .envs(variables.iter().cloned())
         .stdout(Stdio::piped())
         .stderr(log)
         .spawn()
@@ -50,11 +53,16 @@ impl Broker {
     }
 
     pub(crate) fn start_with(options: &[&str]) -> Self {
+        Self::start_in(&[], options)
+    }
+
+    pub(crate) fn start_in(variables: &[(&'static str, &str)], options: &[&str]) -> Self {
         // The system's temporary directory may be in memory.
         let home = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let options: Vec<_> = options.iter().map(ToString::to_string).collect();
-        let (child, banner) = launch(home.path(), &options);
-        Self { child, banner, options, home }
+        let variables: Vec<_> = variables.iter().map(|&(name, value)| (name, value.to_owned())).collect();
+        let (child, banner) = launch(home.path(), &options, &variables);
+        Self { child, banner, options, variables, home }
     }
 
     pub(crate) fn address(&self, scheme: &str) -> &str {
@@ -110,7 +118,7 @@ impl Broker {
 
     pub(crate) fn restart(&mut self) {
         assert!(self.child.try_wait().unwrap().is_some(), "the broker still runs");
-        (self.child, self.banner) = launch(self.home.path(), &self.options);
+        (self.child, self.banner) = launch(self.home.path(), &self.options, &self.variables);
     }
 
     pub(crate) fn kill_and_restart(&mut self) {

@@ -35,7 +35,31 @@ async fn external_is_offered_only_for_a_verified_certificate() {
     }
     let nobody = url_as(&broker, &ca, &ca.issue("nobody")) + "&auth_mechanism=external";
     assert_eq!(log_in(&nobody).await.unwrap_err().close().unwrap().code, 403);
-    broker.await_log("CN=nobody").await;
+    assert!(!broker.await_log("there is no such user").await.contains("nobody"));
+}
+
+#[tokio::test]
+async fn a_certificate_logs_in_as_the_user_that_it_names() {
+    for (source, user) in [("distinguished_name", "CN=shop"), ("common_name", "shop")] {
+        let ca = Authority::new("root");
+        let lines = format!(
+            "auth_mechanisms.1 = EXTERNAL\nauth_mechanisms.2 = PLAIN\nssl_cert_login_from = {source}"
+        );
+        let broker = start(&ca, &ca.issue("server"), &(verifying(&ca.path("ca.pem")) + &lines));
+        let (api, url) = (broker.api(), url_as(&broker, &ca, &ca.issue("shop")) + "&auth_mechanism=external");
+        api.put(&format!("users/{user}"), json!({"password_hash": ""})).await;
+        assert_eq!(log_in(&url).await.unwrap_err().close().unwrap().code, 530, "it has no permission yet");
+
+        let rights = json!({"configure": "^shop", "write": "", "read": ""});
+        api.put(&format!("permissions/%2F/{user}"), rights).await;
+        let mut client = connect(&url).await;
+        client.declare("shop.orders", &[]).await;
+        assert_eq!(client.try_declare("other", &[]).await.unwrap_err().code, 403);
+        assert_eq!(
+            api.get("connections?columns=user,auth_mechanism,ssl,peer_cert_subject").await,
+            json!([{"user": user, "auth_mechanism": "EXTERNAL", "ssl": true, "peer_cert_subject": "CN=shop"}])
+        );
+    }
 }
 
 #[tokio::test]
