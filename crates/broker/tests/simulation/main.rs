@@ -9,6 +9,7 @@ mod damage;
 mod disk_faults;
 mod harness;
 mod model;
+mod rules;
 mod salvage;
 mod space;
 mod timing;
