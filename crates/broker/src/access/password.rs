@@ -140,6 +140,8 @@ impl Password {
     /// `None` if only `check_slowly` can tell.
     pub(super) fn check(&self, password: &[u8]) -> Option<bool> {
         match &self.stored {
+            // RabbitMQ stores a hash for a blank password, and lets no one in with it.
+            _ if password.is_empty() => Some(false),
             Stored::Nothing => Some(false),
             Stored::Salted(salted) => Some(salted.matches(password)),
             Stored::Argon2(_) => self.known.get().map(|known| known.matches(password)),

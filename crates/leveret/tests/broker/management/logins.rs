@@ -111,3 +111,10 @@ async fn guessing_is_throttled_and_a_proven_password_still_works() {
     assert_eq!([whoami(&broker, "ann", PASSWORD).await, whoami(&broker, "bob", PASSWORD).await], [200, 200]);
     log_in(&broker, ("ann", PASSWORD), "%2F").await.unwrap();
 }
+
+#[tokio::test]
+async fn an_imported_hash_of_a_blank_password_lets_no_one_in() {
+    let (broker, api) = start_with_ann(EVERYTHING).await;
+    api.put("users/ann", json!({"password_hash": "c2FsdGNHmtaaCQslgnfsj7pvmUGaL/skiYFRBlfJRMzRFI6X"})).await;
+    assert_eq!(whoami(&broker, "ann", "").await, 401);
+}
