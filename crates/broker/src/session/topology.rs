@@ -13,6 +13,7 @@ use crate::error::Subject;
 use crate::{BindingDefinition, Destination, Error, ExchangeDefinition, Name, QueueDefinition};
 
 const DEAD_LETTER_EXCHANGE: &str = "x-dead-letter-exchange";
+const DEAD_LETTER_KEY: &str = "x-dead-letter-routing-key";
 
 fn refuse_default(exchange: &str) -> Result<(), Error> {
     if exchange.is_empty() { Err(default_exchange()) } else { Ok(()) }
@@ -176,11 +177,14 @@ impl Session {
         let subject = self.seat.queue(name);
         self.change((Right::Configure, subject), peer, |change| {
             let (id, queue) = self.usable_queue(change.catalog, name)?;
-            self.check_outlet(change.catalog, subject, changes, DEAD_LETTER_EXCHANGE)?;
             let current = queue.definition.arguments.as_table();
             let kept = current.iter().filter(|(key, _)| changes.get(key).is_none());
             let set = changes.iter().filter(|(_, value)| *value != leveret_fields::Value::Void);
             let arguments: TableBuf = kept.chain(set).collect();
+            // The routing key decides where dead letters go as much as the exchange does.
+            if [DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY].iter().any(|key| changes.get(key).is_some()) {
+                self.check_outlet(change.catalog, subject, arguments.as_table(), DEAD_LETTER_EXCHANGE)?;
+            }
             if !arguments.as_table().equivalent(&current) {
                 change.record(&Fact::ArgumentsChanged { id, arguments }, id.is_durable())?;
             }

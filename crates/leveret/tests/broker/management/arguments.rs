@@ -73,3 +73,19 @@ async fn a_wrong_change_changes_nothing() {
     api.refuses("PATCH", "queues/%2F/none", json!({"arguments": {}}), (404, "Not Found")).await;
     assert_eq!(api.get(QUEUE).await["arguments"], arguments);
 }
+
+#[tokio::test]
+async fn redirecting_dead_letters_takes_the_rights_that_declaring_them_does() {
+    let (_broker, api) = start_with_ann(EVERYTHING).await;
+    api.put(QUEUE, json!({"arguments": {"x-dead-letter-exchange": ""}})).await;
+    let ann = api.as_user("ann", PASSWORD);
+    for (rights, reason) in
+        [([".*", ".*", ""], "read access to queue 'q'"), ([".*", "", ".*"], "write access")]
+    {
+        permit(&api, "%2F", "ann", rights).await;
+        for key in ["x-dead-letter-exchange", "x-dead-letter-routing-key"] {
+            ann.refuses("PATCH", QUEUE, json!({"arguments": {key: "anns"}}), (401, reason)).await;
+        }
+        patch(&ann, json!({"x-max-length": 1})).await;
+    }
+}
