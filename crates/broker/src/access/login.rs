@@ -20,6 +20,14 @@ pub struct User {
     /// As they were at the login.
     pub tags: Vec<Name>,
     pub is_for_loopback_only: bool,
+    /// Tells the user from a later one with the same name.
+    pub(crate) serial: u64,
+}
+
+struct Account {
+    name: Name,
+    user: UserDefinition,
+    serial: u64,
 }
 
 impl User {
@@ -76,16 +84,18 @@ impl Gate {
 }
 
 impl Broker {
-    fn account(&self, name: &[u8]) -> Option<(Name, UserDefinition)> {
-        self.rules(|rules| rules.users.get_key_value(name).map(|(name, user)| (name.clone(), user.clone())))
+    fn account(&self, name: &[u8]) -> Option<Account> {
+        let catalog = &self.0.names.read().catalog;
+        let (name, user) = catalog.rules.users.get_key_value(name)?;
+        Some(Account { name: name.clone(), user: user.clone(), serial: catalog.user_serials[name] })
     }
 
-    fn admit(&self, (name, user): (Name, UserDefinition), from: IpAddr) -> Result<User, Refusal> {
+    fn admit(&self, Account { name, user, serial }: Account, from: IpAddr) -> Result<User, Refusal> {
         let is_for_loopback_only = self.0.defaults.loopback_users.iter().any(|user| **user == *name);
         if is_for_loopback_only && !from.to_canonical().is_loopback() {
             return Err(Refusal::NotLoopback(name));
         }
-        Ok(User { name, tags: user.tags, is_for_loopback_only })
+        Ok(User { name, tags: user.tags, is_for_loopback_only, serial })
     }
 
     /// For a name that the front end has verified.
@@ -132,7 +142,7 @@ impl Broker {
 
     async fn verify(&self, name: &[u8], password: &[u8], from: IpAddr) -> Result<User, Refusal> {
         let (gate, account) = (&self.0.gate, self.account(name));
-        let stored = account.as_ref().map(|(_, user)| user.password.clone()).unwrap_or_default();
+        let stored = account.as_ref().map(|account| account.user.password.clone()).unwrap_or_default();
         let attempt = gate.throttle.lock().attempt(from, name, (password, stored.identity()), self.now());
         let (attempt, verdict) = attempt.ok_or(Refusal::Throttled)?;
         let right = match stored.check(password) {
@@ -151,7 +161,7 @@ impl Broker {
         gate.throttle.lock().conclude(from, name, attempt, right);
         match account {
             Some(account) if right => self.admit(account, from),
-            Some((name, _)) => Err(Refusal::WrongPassword(name)),
+            Some(account) => Err(Refusal::WrongPassword(account.name)),
             None => Err(Refusal::UnknownUser),
         }
     }

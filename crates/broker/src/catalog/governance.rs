@@ -42,6 +42,10 @@ impl Catalog {
                 self.vhosts[key].tracing = settings.tracing;
             }
             Edit::Vhost { name, settings: None } => self.remove_vhost(self.vhost_key(name)?),
+            Edit::User { name, user: Some(_) } => {
+                _ = self.user_serials.entry(name.clone()).or_insert(self.rules_version)
+            }
+            Edit::User { name, user: None } => _ = self.user_serials.remove(name),
             Edit::Policy { vhost, .. } => self.policies_changed.push(self.vhost_key(vhost)?),
             _ => {}
         }

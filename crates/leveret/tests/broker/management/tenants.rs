@@ -163,3 +163,20 @@ async fn users_see_only_their_own_vhosts_and_connections() {
     ann.with("x-reason", "enough").delete("connections/username/ann").await;
     assert_closed(&own.closed().await, 320, "enough");
 }
+
+#[tokio::test]
+async fn a_login_is_worth_nothing_to_the_next_user_of_its_name() {
+    let broker = Broker::start();
+    add_user(&broker.api(), "ann", "administrator").await;
+    let api = broker.api().as_user("ann", PASSWORD);
+    let (mut wire, handshake) = (Wire::connect(&broker).await, Wire::handshake(0, 4096, 0));
+    let (login, opening) = handshake.split_at(2);
+    wire.write(&login.concat()).await;
+    wire.find(|_, method| matches!(method, Method::ConnectionTune { .. }).then_some(())).await;
+
+    api.delete("users/guest").await;
+    add_user(&api, "guest", "").await;
+    permit(&api, "%2F", "guest", EVERYTHING).await;
+    wire.write(&opening.concat()).await;
+    assert_closed(&wire.closed().await.1, 530, "user 'guest' was deleted");
+}
