@@ -112,6 +112,10 @@ impl Broker {
                 let planned = understudy.plan(entry, self.0.defaults.queue_type);
                 if let Some((fact, durable)) = planned.map_err(|error| (index, error))? {
                     understudy.apply(&fact).map_err(|error| (index, error))?;
+                    if let Fact::Edited(Edit::VhostQuotas { vhost, .. }) = &fact {
+                        // An export can have more queues than a limit that was lowered later allows.
+                        understudy.rules.vhosts.get_mut(vhost).expect("it took the edit").quotas.clear();
+                    }
                     facts.push((fact, durable));
                 }
             }

@@ -186,3 +186,14 @@ async fn wrong_definitions_stop_the_start() {
     assert!(!broker.exit_status().await.success());
     broker.await_log(r#"wrong.json: queues[0] (name "q", vhost "none"): vhost 'none' does not exist"#).await;
 }
+
+#[tokio::test]
+async fn an_export_with_more_queues_than_its_limit_imports() {
+    let (first, second) = (Broker::start(), Broker::start());
+    first.api().post("definitions", sample()).await;
+    first.api().put("vhost-limits/shop/max-queues", json!({"value": 1})).await;
+    let exported = first.api().get("definitions").await;
+    second.api().post("definitions", exported.clone()).await;
+    assert_eq!(second.api().get("definitions").await, exported);
+    second.api().refuses("PUT", "queues/shop/more", json!({}), (400, "(1) is reached")).await;
+}
