@@ -99,6 +99,8 @@ pub struct ChannelStatus {
     pub shared_prefetch: Gauge,
     pub confirming: AtomicBool,
     pub transactional: AtomicBool,
+    /// What a tap is sent is no traffic.
+    pub(crate) is_tap: AtomicBool,
     pub(crate) consumers: Mutex<HashMap<Name, Arc<ConsumerStatus>>>,
     traffic: [Gauge; Tally::COUNT],
 }
@@ -110,6 +112,9 @@ impl ChannelStatus {
     }
 
     pub fn traffic(&self) -> Traffic {
+        if self.is_tap.load(Relaxed) {
+            return Traffic::default();
+        }
         Traffic(self.traffic.each_ref().map(Gauge::get))
     }
 

@@ -57,6 +57,8 @@ pub struct Settings {
     pub name: Arc<str>,
     pub kind: QueueKind,
     pub auto_delete: bool,
+    /// It gets copies for someone who watches, which count in no total.
+    pub is_tap: bool,
     pub ttl_millis: Option<u64>,
     /// A stream's retention. Unlike a time to live, a change applies to the messages that it has.
     pub max_age_millis: Option<u64>,

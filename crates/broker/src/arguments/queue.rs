@@ -4,6 +4,7 @@ use leveret_fields::{Table, Value};
 use leveret_shard::{DeadLetter, MAX_TTL_MILLIS, Overflow, QueueKind, Retry, Settings};
 
 use super::{Arguments, interval};
+use crate::catalog::TAP_PREFIX;
 use crate::{Error, Name, QueueDefinition, QueueType};
 
 const TYPE: &str = "x-queue-type";
@@ -108,6 +109,7 @@ impl Arguments<'_> {
             name: queue.name.0.clone(),
             kind,
             auto_delete: queue.auto_delete,
+            is_tap: queue.name.starts_with(TAP_PREFIX),
             ttl_millis: ttl,
             max_age_millis: ttl
                 .filter(|_| kind == QueueKind::Stream)

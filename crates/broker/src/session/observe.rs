@@ -25,7 +25,7 @@ impl Session {
     pub(super) fn observe_delivery(&mut self, channel: u16, queue: QueueId, delivery: &Delivery) {
         let core = self.core.clone();
         let catalog = &core.names.read().catalog;
-        let Some(queue) = catalog.queues.get(&queue).filter(|queue| !queue.is_tap()) else { return };
+        let Some(queue) = catalog.queues.get(&queue).filter(|queue| !queue.settings.is_tap) else { return };
         let key = [b"deliver.", queue.definition.name.as_bytes()].concat();
         let detail = ("redelivered", Value::I32(delivery.redelivered.into()));
         if let Some(copy) = self.trace(catalog, channel, key, &delivery.message, detail) {

@@ -1,5 +1,7 @@
 //! Consumers for which the broker makes a queue of its own: of direct replies, and of taps.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use leveret_fields::{Table, TableBuf, Value};
 
 use super::consume::{REPLY_TO, Reads};
@@ -27,6 +29,7 @@ impl Session {
     }
 
     pub(super) fn tap(&mut self, channel: u16, source: &Destination) -> Result<(), Error> {
+        self.channels.at(channel).status.is_tap.store(true, Relaxed);
         let queue = &Name::generate(TAP_PREFIX);
         let request = Subscribe { queue, tag: "", no_ack: true, exclusive: true, arguments: Table::EMPTY };
         let limits =

@@ -148,7 +148,7 @@ impl Shard {
         let persistent = journalled || properties.is_persistent();
         let mut plain = Envelope::plain(persistent, properties.priority);
         plain.gated = gated;
-        let placement = if let (Some(reason), Some(to)) = (death, &from.dead_letter) {
+        if let (Some(reason), Some(to)) = (death, &from.dead_letter) {
             let letter = death::dead_letter(&message, &from.name, reason, to, self.cx.now);
             routes.route(&from.vhost, &to.exchange, &letter, false, &mut targets);
             let closed = death::closed_queues(&letter);
@@ -159,7 +159,7 @@ impl Shard {
                 })
             });
             drop(closed);
-            self.place(letter, plain, Origin::DeadLetter, &targets)
+            self.place(letter, plain, Origin::DeadLetter, &targets);
         } else {
             routes.route(&from.vhost, from.name.as_bytes(), &message, true, &mut targets);
             // A dead letter's own delay is over, and it must not be taken for a duplicate of itself.
@@ -168,9 +168,10 @@ impl Shard {
                 false => (Envelope::read(&properties).unwrap_or(plain), Origin::DelayedExchange),
             };
             (envelope.gated, envelope.returned) = (gated, returned);
-            self.place(message, envelope, origin, &targets)
-        };
-        self.retired[Tally::DroppedUnroutable] += u64::from(placement.homeless.is_some());
+            self.place(message, envelope, origin, &targets);
+        }
+        let is_home = |id| self.queues.get(id).is_some_and(|queue| !queue.settings.is_tap);
+        self.retired[Tally::DroppedUnroutable] += u64::from(!targets.iter().any(is_home));
         targets.clear();
         self.targets = targets;
     }

@@ -106,3 +106,25 @@ async fn metrics_can_ask_for_a_monitor() {
         assert_eq!(api.as_user("ann", PASSWORD).status("GET", "/metrics").await, status);
     }
 }
+
+#[tokio::test]
+async fn a_tail_changes_no_count() {
+    let broker = Broker::start();
+    let (api, mut client) = (broker.api(), broker.connect().await);
+    client.declare_exchange("x", "fanout", &[]).await;
+    client.declare("q", &[("x-dead-letter-exchange", text("x"))]).await;
+    let mut tail = api.send("GET", "exchanges/%2F/x/tail", b"").await;
+    client.publish("q", persistent("lost").expiration(0)).await;
+    assert_eq!(tail.next_line().await.unwrap()["payload"], "lost");
+    api.delete("exchanges/%2F/x").await;
+    assert_eq!(tail.next_line().await, None);
+
+    let samples = scrape(&api, "/metrics").await;
+    let series = [
+        r#"leveret_messages_dropped_total{reason="unroutable_later"}"#,
+        "rabbitmq_global_messages_routed_total",
+        "rabbitmq_global_messages_delivered_total",
+        "rabbitmq_queue_messages_delivered_total",
+    ];
+    assert_eq!(series.map(|series| samples[series]), [1.0, 1.0, 0.0, 0.0]);
+}
