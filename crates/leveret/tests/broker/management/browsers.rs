@@ -43,6 +43,16 @@ async fn configured_origins_and_hosts_are_let_in() {
     ];
     let broker = Broker::start_in(&variables, &[]);
     let api = broker.api().with("host", "broker.example:443").with("sec-fetch-site", "cross-site");
+    let preflight =
+        api.with("origin", page).without("authorization").with("access-control-request-method", "PUT");
+    let answer = preflight
+        .with("access-control-request-headers", "authorization")
+        .send("OPTIONS", "vhosts/new", b"")
+        .await;
+    let headers = ["allow-origin", "allow-headers", "max-age"]
+        .map(|name| answer.header(&format!("access-control-{name}")));
+    assert_eq!((answer.status, headers), (200, [page, "authorization", "60"].map(Some)));
+
     let answer = api.with("origin", page).send("PUT", "vhosts/new", b"").await;
     assert_eq!((answer.status, answer.header("access-control-allow-origin")), (201, Some(page)));
     assert_eq!(api.with("origin", "https://ops.example.other.example").status("GET", "vhosts").await, 403);

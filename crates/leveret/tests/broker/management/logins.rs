@@ -83,8 +83,11 @@ async fn an_old_password_stops_working_at_once() {
     assert_eq!([whoami(&broker, "ann", PASSWORD).await, whoami(&broker, "ann", "next").await], [401, 200]);
     open.declare("still-connected", &[]).await;
 
-    api.put("users/ann", json!({"password_hash": ""})).await;
-    assert_eq!([whoami(&broker, "ann", "").await, whoami(&broker, "ann", "next").await], [401, 401]);
+    for field in ["password", "password_hash"] {
+        add_user(&api, "ann", "management").await;
+        api.put("users/ann", json!({field: ""})).await;
+        assert_eq!([whoami(&broker, "ann", "").await, whoami(&broker, "ann", PASSWORD).await], [401, 401]);
+    }
 }
 
 #[tokio::test]

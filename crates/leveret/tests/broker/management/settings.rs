@@ -73,5 +73,7 @@ async fn the_api_is_served_under_its_prefix() {
     api.put("/mq/api/queues/%2F/mq", json!({})).await;
     assert_eq!(api.column("/mq/api/queues/", "name").await, json!(["mq"]));
     assert_eq!(api.status("GET", "/mq/metrics").await, 200);
-    assert_eq!(api.status("GET", "/other/api/queues").await, 404);
+    for path in ["/other/api/queues", "/mqapi/queues"] {
+        assert_eq!(api.status("GET", path).await, 404);
+    }
 }

@@ -90,12 +90,18 @@ async fn a_tail_is_listed_nowhere_and_leaves_nothing_behind() {
         let totals = api.get("overview").await["object_totals"].take();
         json!([totals, api.get("definitions").await, api.get("bindings").await, api.get("consumers").await])
     };
-    let before = state().await;
+    let open_files = async || api.get("nodes").await[0]["fd_used"].as_u64().unwrap();
+    let publish = async || {
+        api.post("exchanges/%2F/amq.default/publish", json!({"routing_key": "q", "payload": "seen"})).await
+    };
+    let (before, files) = (state().await, open_files().await);
     let mut tail = tail(&api, "queues/%2F/q").await;
     assert_eq!(state().await, before);
-    api.post("exchanges/%2F/amq.default/publish", json!({"routing_key": "q", "payload": "seen"})).await;
+    publish().await;
     assert_shows(&mut tail, &["seen"]).await;
     drop(tail);
+    // Only a write shows that the reader has gone.
+    eventually(async || publish().await["routed"] == true && open_files().await <= files).await;
     assert_eq!(state().await, before);
 }
 
