@@ -82,9 +82,15 @@ impl Keeper {
         }
     }
 
-    /// Works until the broker has stopped and its last sessions are gone, then saves final checkpoints.
+    /// Whether the broker has stopped and its last sessions are gone. A tap has nothing to save, and its reader may
+    /// be stuck, so it is not waited for.
+    pub fn may_finish(&self) -> bool {
+        self.core.is_stopping() && self.core.register.lock().sessions.values().all(|session| session.is_tap())
+    }
+
+    /// Works until it `may_finish`, then saves final checkpoints.
     pub fn run(mut self) -> Result<(), LogError> {
-        while !self.core.is_stopping() || self.core.queues.lock().shard.link_count() > 0 {
+        while !self.may_finish() {
             let wait = self.step()?;
             let mut pending = self.core.keeper.pending.lock();
             if !*pending && !wait.is_zero() {

@@ -186,6 +186,10 @@ impl Presence {
         self.channels.lock().clone()
     }
 
+    pub(crate) fn is_tap(&self) -> bool {
+        self.channels.lock().iter().any(|channel| channel.is_tap.load(Relaxed))
+    }
+
     /// Tells the front end to close the connection.
     pub fn dismiss(&self, reason: String) {
         self.dismissal.get_or_init(|| reason);

@@ -84,10 +84,6 @@ impl Links {
         self.free.push(id);
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.links.len() - self.free.len()
-    }
-
     #[inline]
     fn link(&mut self, id: LinkId) -> &mut Link {
         &mut self.links[id.0 as usize]

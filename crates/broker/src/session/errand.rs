@@ -163,6 +163,7 @@ impl Errand {
             !answers.messages.is_empty() || answers.cancelled || session.dismissal().is_some()
         })
         .await;
-        Some(std::mem::take(&mut self.answers.messages)).filter(|messages| !messages.is_empty())
+        let messages = std::mem::take(&mut self.answers.messages);
+        (!messages.is_empty() && self.session.dismissal().is_none()).then_some(messages)
     }
 }

@@ -12,4 +12,5 @@ mod model;
 mod rules;
 mod salvage;
 mod space;
+mod taps;
 mod timing;

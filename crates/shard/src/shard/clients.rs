@@ -22,10 +22,6 @@ impl Shard {
         self.cx.links.detach(link);
     }
 
-    pub fn link_count(&self) -> usize {
-        self.cx.links.len()
-    }
-
     pub fn wake_links(&mut self) {
         self.cx.links.wake_all();
     }

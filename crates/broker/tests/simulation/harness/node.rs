@@ -108,6 +108,7 @@ impl Node {
     pub(crate) fn stop<T>(mut self, clients: T) {
         self.broker.stop();
         drop(clients);
+        assert!(self.keeper.may_finish(), "a session holds up the stop");
         self.keeper.finish();
         self.settle();
     }
