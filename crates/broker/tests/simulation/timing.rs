@@ -1,7 +1,7 @@
 //! What is due happens on time with no client to prompt it, and a restart in between changes nothing.
 
 use leveret_broker::Outcome;
-use leveret_fields::{Table, Value};
+use leveret_fields::{Table, TableBuf, Value};
 
 use crate::harness::{Client, Letter, Machine, Scene, for_each_seed, text};
 
@@ -106,4 +106,33 @@ fn a_delayed_message_that_a_busy_queue_delivered_comes_back_flagged() {
     let last = scene.deliveries().pop().unwrap();
     assert_eq!(last.id, 0);
     assert!(last.redelivered || !was_seen);
+}
+
+#[test]
+fn a_limit_far_below_the_backlog_is_reached_in_several_turns() {
+    const COUNT: u64 = 3000;
+    for_each_seed(2, |seed| {
+        let mut scene = Scene::start(&Machine::new(seed));
+        scene.declare("dead", &[]);
+        scene.declare(
+            "long",
+            &[("x-dead-letter-exchange", text("")), ("x-dead-letter-routing-key", text("dead"))],
+        );
+        let letter = |id| Letter { padding: 0, ..Letter::to("long", id) };
+        scene.publish((0..COUNT).map(letter));
+
+        let limit = TableBuf::new().with("x-max-length", Value::I64(10));
+        scene.client.session.change_queue("long", limit.as_table(), &mut scene.client.output).unwrap();
+        (COUNT..COUNT + 5).for_each(|id| assert!(scene.client.publish(Client::CHANNEL, &letter(id))));
+        scene.client.exchange();
+        assert!((COUNT / 2..COUNT).contains(&scene.counts("long").ready));
+        scene.see();
+
+        let (mut scene, mut turns) = (restart(scene, seed), 0..1000);
+        while scene.counts("long").messages() > 10 {
+            assert!(turns.next().is_some(), "the excess stays");
+            pass(&mut scene, 1);
+        }
+        assert_eq!([scene.drain("dead"), scene.drain("long")].concat(), Vec::from_iter(0..COUNT + 5));
+    });
 }

@@ -111,8 +111,14 @@ impl Queue {
     }
 
     /// Drops the oldest messages of the highest priority, as RabbitMQ does, until the queue is within its limits.
+    /// A lowered limit can leave any number of them, so `tick` takes a large excess in parts, and meanwhile each
+    /// arrival drops only a little more than it brings.
     pub(super) fn drop_overflow(&mut self, cx: &mut Context) {
-        while self.settings.overflow == Overflow::DropHead {
+        const PAGES_PER_TURN: usize = 128;
+        if self.settings.overflow != Overflow::DropHead {
+            return;
+        }
+        for _ in 0..if self.is_shedding { 2 } else { PAGES_PER_TURN * cx.storage.limits.page_entries } {
             let counts = self.counts();
             if !self.settings.is_exceeded_by(counts.queued(), counts.queued_bytes()) {
                 return;
@@ -131,6 +137,8 @@ impl Queue {
                 self.kill(at, &entry, Reason::Overflow, cx);
             }
         }
+        self.is_shedding = true;
+        self.wake_by(cx.now);
     }
 
     /// Drops a bounded number of a stream's messages that are older than `age`, and wakes for the next.

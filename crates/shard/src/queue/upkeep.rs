@@ -46,7 +46,7 @@ impl Queue {
     }
 
     pub(crate) fn tick(&mut self, cx: &mut Context) {
-        self.wake = NEVER;
+        (self.wake, self.is_shedding) = (NEVER, false);
         self.make_marks_exact(cx.now, cx);
         // Looking at dead letters that the disk has no room for would only rewrite their pages.
         let must_wait = self.settings.dead_letter.is_some() && cx.is_congested();
