@@ -14,10 +14,14 @@ type Fingerprint = [u8; 16];
 pub(super) const RECORD_BYTES: usize = size_of::<Fingerprint>() + size_of::<Millis>();
 /// Growing a table stalls the shard, so the window is spread over many that each stay small.
 const TABLES: usize = 64;
+/// How many fingerprints are looked at for each that expires. About a sixth of those in memory are then stale.
+const SWEPT_PER_EXPIRY: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Seen {
     tables: Vec<HashMap<Fingerprint, Millis>>,
+    next_swept: usize,
+    sweep_credit: usize,
     /// Each with the last expiry in it.
     pub(super) chunks: VecDeque<(Millis, Stored)>,
     /// The records that are in no chunk yet, and the last expiry among them.
@@ -80,17 +84,23 @@ impl Seen {
         self.chunks.front().map_or(fresh, |&(until, _)| until)
     }
 
-    /// Forgets the oldest chunks whose time has passed.
-    pub(crate) fn expire(&mut self, now: Millis, storage: &Storage) {
+    /// Forgets the oldest chunks whose time has passed. Their fingerprints are swept out a table at a time, since
+    /// looking up each would miss the processor's cache.
+    pub(crate) fn expire(&mut self, now: Millis) {
         const MAX_CHUNKS: usize = 16;
         for _ in 0..MAX_CHUNKS {
             let Some((_, chunk)) = self.chunks.pop_front_if(|(until, _)| *until <= now) else { break };
-            for (fingerprint, _) in records(&read(chunk, storage).unwrap_or_default()) {
-                if let Some(until) = self.table(fingerprint).remove(&fingerprint).filter(|&until| now < until)
-                {
-                    self.table(fingerprint).insert(fingerprint, until);
-                }
+            self.sweep_credit += SWEPT_PER_EXPIRY * chunk.place.len as usize / RECORD_BYTES;
+        }
+        while let Some(table) =
+            self.tables.get_mut(self.next_swept).filter(|table| table.len() < self.sweep_credit)
+        {
+            self.sweep_credit -= table.len() + 1;
+            table.retain(|_, until| now < *until);
+            if table.len() < table.capacity() / 8 {
+                table.shrink_to(2 * table.len());
             }
+            self.next_swept = (self.next_swept + 1) % TABLES;
         }
         if self.chunks.is_empty() && self.fresh_until <= now {
             *self = Self::default();

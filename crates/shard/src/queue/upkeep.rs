@@ -59,7 +59,7 @@ impl Queue {
             }
         }
         if let Some(seen) = self.seen.as_mut().filter(|seen| seen.wake() <= cx.now) {
-            seen.expire(cx.now, &cx.storage);
+            seen.expire(cx.now);
         }
         if let Some(age) = self.settings.max_age_millis {
             self.drop_aged(age, cx);
