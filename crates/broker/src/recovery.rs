@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use leveret_journal::{Journal, Opened, Recovery, Submitter, Writer};
 use leveret_log::disk::Dir;
-use leveret_log::{Collector, LogError, Reserve, Staging, Store};
+use leveret_log::{Collector, Damage, LogError, Reserve, Staging, Store};
 use leveret_shard::{Millis, Restored, Shard};
 
 use crate::Options;
@@ -30,7 +30,12 @@ pub(crate) struct Recovered {
 pub(crate) fn recover(dir: Dir, options: &Options, now: Millis) -> Result<Recovered, LogError> {
     Staging::refuse_incomplete(&dir)?;
     let reserve = Arc::new(Reserve::new(dir.clone(), 2 * u64::from(options.file_bytes))?);
-    let (catalog_dir, shard_dir) = (dir.subdir(CATALOG_DIR)?, dir.subdir(SHARD_DIR)?);
+    let catalog_dir = dir.subdir(CATALOG_DIR)?;
+    // Both are made before either has a file.
+    if !dir.list()?.iter().any(|name| name == SHARD_DIR) && !catalog_dir.list()?.is_empty() {
+        return Err(dir.damaged(SHARD_DIR, 0, Damage::MISSING));
+    }
+    let shard_dir = dir.subdir(SHARD_DIR)?;
     let (catalog, unsaved_bytes, names) =
         recover_catalog(&catalog_dir, options.file_bytes / 16, reserve.clone())?;
 

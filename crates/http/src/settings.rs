@@ -31,6 +31,8 @@ pub struct Node {
     pub listeners: Vec<ListenerInfo>,
     pub memory_limit_bytes: u64,
     pub max_files: u64,
+    /// Of clients that speak a messaging protocol.
+    pub max_connections: usize,
     /// The process's resident bytes, and its open files.
     pub usage: Box<dyn Fn() -> (u64, u64) + Send + Sync>,
 }

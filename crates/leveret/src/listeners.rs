@@ -16,6 +16,7 @@ pub(crate) struct Listeners {
     pub(crate) amqp: Vec<Listener>,
     pub(crate) management: Vec<Listener>,
     pub(crate) prometheus: Vec<Listener>,
+    pub(crate) max_amqp_connections: usize,
 }
 
 impl Listeners {
@@ -30,6 +31,7 @@ impl Listeners {
             http.spawn(async move { open(what, &listeners, &TcpOptions::default(), &limit).await }).await?
         };
         Ok(Self {
+            max_amqp_connections: for_amqp,
             amqp: open("AMQP", &config.amqp.listeners, &config.amqp.tcp, &ConnectionLimit::new(for_amqp))
                 .await?,
             management: open_http("HTTP", &config.management.listeners).await?,

@@ -7,14 +7,15 @@ use std::time::Instant;
 use anyhow::Context;
 use leveret_broker::Broker;
 use leveret_config::{Config, Definitions};
-use leveret_http::{Api, ListenerInfo, Node, Settings};
+use leveret_http::{Api, Node, Settings};
 
+use crate::listeners::Listeners;
 use crate::machine;
 
 pub(crate) fn api(
     broker: Broker,
     config: &Config,
-    listeners: Vec<ListenerInfo>,
+    listeners: &Listeners,
     memory_limit_bytes: u64,
 ) -> anyhow::Result<Arc<Api>> {
     let management = config.management.clone();
@@ -29,7 +30,8 @@ pub(crate) fn api(
     let node = Node {
         started: Instant::now(),
         data_dir: std::path::absolute(&config.data_dir)?.display().to_string(),
-        listeners,
+        listeners: listeners.describe(),
+        max_connections: listeners.max_amqp_connections,
         memory_limit_bytes,
         max_files: machine::max_files(),
         usage: Box::new(machine::usage()?),

@@ -150,7 +150,10 @@ async fn serve(
             imported = management::import(&broker, definitions) => imported?,
         }
     }
-    let api = management::api(broker.clone(), &config, listeners.describe(), memory_limit_bytes)?;
+    if !broker.rules(|rules| rules.users.values().any(|user| user.tags.contains(&"administrator".into()))) {
+        tracing::warn!("no user is an administrator; --definitions can add one");
+    }
+    let api = management::api(broker.clone(), &config, &listeners, memory_limit_bytes)?;
 
     let (version, data) = (env!("CARGO_PKG_VERSION"), dir.path().display());
     // A closed standard output is no reason not to serve.

@@ -42,6 +42,8 @@ pub enum Refusal {
     /// The name is left out, since it may be a password in the wrong place.
     #[error("there is no such user")]
     UnknownUser,
+    #[error("there is no user '{0}', whom the certificate names")]
+    UnknownSubject(String),
     #[error("wrong password for user '{0}'")]
     WrongPassword(Name),
     #[error("user '{0}' can only connect via localhost")]
@@ -101,7 +103,7 @@ impl Broker {
     /// For a name that the front end has verified.
     pub fn identify(&self, protocol: &'static str, name: &[u8], from: IpAddr) -> Result<User, Refusal> {
         let login =
-            self.account(name).ok_or(Refusal::UnknownUser).and_then(|account| self.admit(account, from));
+            self.account(name).ok_or_else(|| Refusal::UnknownSubject(String::from_utf8_lossy(name).into())).and_then(|account| self.admit(account, from));
         self.note_login(protocol, from, login)
     }
 

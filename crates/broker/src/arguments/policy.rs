@@ -30,8 +30,32 @@ const FEATURES: &[&[&str]] = &[
     &["single-active-consumer"],
     &["group-header"],
 ];
-/// RabbitMQ's streams pass over its other limits, so a policy for all queues must not trim ours.
-const FOR_STREAMS: &[&str] = &["max-length-bytes", "max-age", "message-deduplication", "cache-ttl"];
+/// RabbitMQ passes over a policy that has a key for other types of queue, and operators rely on that. These are
+/// such keys, apart from those that have a meaning for the type here.
+const NOT_FOR_CLASSIC: &[&str] = &[
+    "max-age",
+    "dead-letter-strategy",
+    "max-in-memory-length",
+    "max-in-memory-bytes",
+    "target-group-size",
+    "initial-cluster-size",
+    "stream-max-segment-size-bytes",
+];
+const NOT_FOR_QUORUM: &[&str] =
+    &["max-age", "queue-mode", "queue-master-locator", "initial-cluster-size", "stream-max-segment-size-bytes"];
+const FOR_STREAMS: &[&str] = &[
+    "max-length-bytes",
+    "max-age",
+    "message-deduplication",
+    "cache-ttl",
+    "consumer-timeout",
+    "queue-version",
+    "queue-leader-locator",
+    "initial-cluster-size",
+    "stream-max-segment-size-bytes",
+    "stream-filter-size-bytes",
+    ALTERNATE,
+];
 /// RabbitMQ's ways to tune its storage and replication. They are accepted, and change nothing.
 const WITHOUT_EFFECT: &[&str] = &[
     "dead-letter-strategy",
@@ -61,6 +85,33 @@ fn argument(key: &str) -> String {
     format!("x-{key}")
 }
 
+/// Whether a policy with these keys can apply to a queue of this type.
+pub(crate) fn suits(keys: Table<'_>, kind: QueueType) -> bool {
+    keys.iter().all(|(key, _)| {
+        let is_in = |list: &[&str]| list.iter().any(|known| known.as_bytes() == key);
+        match kind {
+            QueueType::Classic => !is_in(NOT_FOR_CLASSIC),
+            QueueType::Quorum => !is_in(NOT_FOR_QUORUM) && !key.starts_with(b"ha-"),
+            QueueType::Stream => is_in(FOR_STREAMS),
+        }
+    })
+}
+
+/// A declaration keeps the arguments that it does not know. A change in place has no reason to, and must not seem
+/// to work when a name is misspelt.
+pub(crate) fn check_changes(changes: Table<'_>, current: Table<'_>, subject: Subject<'_>) -> Result<(), Error> {
+    let is_known = |key: &str| key == "queue-type" || groups().flatten().chain(WITHOUT_EFFECT).any(|known| *known == key);
+    changes.iter().filter(|(key, _)| current.get(key).is_none()).try_for_each(|(key, _)| {
+        let key = String::from_utf8_lossy(key);
+        let advice = match key.strip_prefix("x-") {
+            Some(name) if is_known(name) => return Ok(()),
+            None if is_known(&key) => format!("; use 'x-{key}'"),
+            _ => String::new(),
+        };
+        Err(Error::Precondition(format!("unknown argument '{key}' for {subject}{advice}")))
+    })
+}
+
 pub(crate) fn check_policy(vhost: &Name, name: &Name, keys: Table<'_>) -> Result<(), Error> {
     let subject = Subject { kind: "policy", name: name.as_ref(), vhost };
     let (mut for_queues, mut for_streams) = (TableBuf::new(), TableBuf::new());
@@ -72,7 +123,8 @@ pub(crate) fn check_policy(vhost: &Name, name: &Name, keys: Table<'_>) -> Result
                 for_queues.push(argument(key), value)
             }
             key => {
-                return Err(Error::Precondition(format!("'{key}' is not a recognised setting in {subject}")));
+                let advice = if key.starts_with("x-") { "; a policy's keys have no 'x-'" } else { "" };
+                return Err(Error::Precondition(format!("'{key}' is not a recognised setting in {subject}{advice}")));
             }
         }
     }
@@ -140,12 +192,9 @@ impl Policies {
         let mut settings = Vec::new();
         for group in groups() {
             let best = |&key: &&'static str| {
-                let offers =
-                    self.offers(key).filter(|_| kind != QueueType::Stream || FOR_STREAMS.contains(&key));
-                Some(setting(
-                    key,
-                    own(key).into_iter().chain(offers).min_by_key(|(value, _)| rank(key, value))?,
-                ))
+                // As in RabbitMQ, a policy decides how a quorum queue overflows.
+                let own = own(key).filter(|_| kind != QueueType::Quorum || key != "overflow" || self.offers(key).next().is_none());
+                Some(setting(key, own.into_iter().chain(self.offers(key)).min_by_key(|(value, _)| rank(key, value))?))
             };
             let combined: Vec<_> = group.iter().filter_map(best).collect();
             if combined.is_empty() || read(&combined, &Name::default(), queue, kind).is_ok() {

@@ -65,6 +65,7 @@ pub struct Totals {
     pub oldest: Option<Millis>,
     pub connections: u64,
     pub channels: u64,
+    pub unconfirmed: u64,
     pub queues: u64,
     pub exchanges: u64,
     pub received_bytes: u64,
@@ -94,6 +95,7 @@ impl Totals {
         self.traffic += &other.traffic;
         self.connections += other.connections;
         self.channels += other.channels;
+        self.unconfirmed += other.unconfirmed;
         self.queues += other.queues;
         self.exchanges += other.exchanges;
         self.received_bytes += other.received_bytes;
@@ -145,6 +147,7 @@ impl Broker {
             totals.sent_bytes += session.sent_bytes.get();
             for channel in session.channels() {
                 totals.channels += u64::from(listed);
+                totals.unconfirmed += channel.unconfirmed.get();
                 totals.traffic += &channel.traffic();
             }
         }

@@ -10,7 +10,7 @@ use leveret_shard::{
 use super::{Peer, Session};
 use crate::access::{Right, Seat};
 use crate::arguments::Arguments;
-use crate::catalog::{Catalog, Queue};
+use crate::catalog::{Catalog, Queue, default_exchange};
 use crate::{ConsumerStatus, Destination, Error, Name, QueueType};
 
 /// The pseudo-queue of direct reply-to. Consuming from it makes a real queue, which only that consumer can use.
@@ -44,6 +44,8 @@ impl Reads {
             Self::Queue => seat.require(catalog, Right::Read, seat.queue(queue)),
             Self::Replies => seat.enter(catalog),
             Self::Tap(Destination::Queue(name)) => seat.require(catalog, Right::Read, seat.queue(name)),
+            // It carries the messages of every queue, and no one can bind to it either.
+            Self::Tap(Destination::Exchange(name)) if name.is_empty() => Err(default_exchange()),
             Self::Tap(Destination::Exchange(name)) => {
                 seat.require(catalog, Right::Read, seat.exchange(name))?;
                 // It sees every routing key.

@@ -6,7 +6,7 @@ use leveret_shard::{QueueCounts, QueueId, QueueKind};
 use super::consume::REPLY_TO;
 use super::{Barrier, Peer, Session};
 use crate::access::Right;
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, check_changes};
 use crate::catalog::{Catalog, Fact, Queue, default_exchange};
 use crate::change::Change;
 use crate::error::Subject;
@@ -178,6 +178,7 @@ impl Session {
         self.change((Right::Configure, subject), peer, |change| {
             let (id, queue) = self.usable_queue(change.catalog, name)?;
             let current = queue.definition.arguments.as_table();
+            check_changes(changes, current, subject)?;
             let kept = current.iter().filter(|(key, _)| changes.get(key).is_none());
             let set = changes.iter().filter(|(_, value)| *value != leveret_fields::Value::Void);
             let arguments: TableBuf = kept.chain(set).collect();

@@ -138,6 +138,19 @@ fn find_entries<'a>(
     Ok(places)
 }
 
+/// The whole broker's definitions must not be merged into one vhost.
+fn check_one_vhost(places: &[Place<'_>]) -> Result<(), String> {
+    let mut named = places.iter().filter_map(|place| {
+        let Names { vhost, .. } = serde_json::from_str(place.text.get()).ok()?;
+        (!vhost.is_empty()).then_some((place, vhost))
+    });
+    let Some((_, first)) = named.next() else { return Ok(()) };
+    match named.find(|(_, vhost)| *vhost != first) {
+        Some((place, _)) => Err(place.blame(format_args!("others are of vhost '{first}', so they cannot go into one vhost"))),
+        None => Ok(()),
+    }
+}
+
 /// As in RabbitMQ, the `importer` may use the vhosts that are new, unless the definitions have that user too.
 fn entries(parsed: Vec<Parsed>, rules: &Rules, importer: Option<&Name>) -> Vec<Entry> {
     let is_listed =
@@ -173,6 +186,9 @@ pub(super) async fn import(
     importer: Option<&Name>,
 ) -> Result<(), String> {
     let places = find_entries(files, &SECTIONS[if only.is_some() { FIRST_OF_A_VHOST } else { 0 }..])?;
+    if only.is_some() {
+        check_one_vhost(&places)?;
+    }
     let mut parsed = Vec::with_capacity(places.len());
     for &place in &places {
         parsed.push(read_entry(broker, place, only.as_ref()).await.map_err(|problem| place.blame(problem))?);

@@ -29,6 +29,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .aliased(routes!(alarms), &["/api/health/checks/local-alarms"])
         .aliased(routes!(in_service), &serving)
+        .routes(routes!(connection_limit))
         .routes(routes!(port_listener))
         .routes(routes!(protocol_listener))
         .routes(routes!(certificate_expiration))
@@ -63,6 +64,14 @@ async fn alarms(State(api): State<Arc<Api>>) -> Response {
 #[utoipa::path(get, path = "/api/health/checks/is-in-service", responses((status = 200), (status = 503)))]
 async fn in_service(call: Call) -> Response {
     verdict(call.broker().is_stopping().then_some("the broker is stopping"), json!({}))
+}
+
+/// Fails while new clients would have to wait.
+#[utoipa::path(get, path = "/api/health/checks/below-node-connection-limit", responses((status = 200), (status = 503)))]
+async fn connection_limit(call: Call) -> Response {
+    let (connections, limit) = (call.broker().connections().len(), call.api.node.max_connections);
+    let problem = (connections >= limit).then_some("node connection limit is reached");
+    verdict(problem, json!({"connections": connections, "limit": limit}))
 }
 
 /// Fails unless something listens on the port.

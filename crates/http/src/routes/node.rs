@@ -27,6 +27,7 @@ const ERLANG_VERSION: &str = "0.0.0";
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(overview))
+        .routes(routes!(version))
         .routes(routes!(list))
         .routes(routes!(show))
         .routes(routes!(memory))
@@ -160,6 +161,12 @@ async fn overview(call: Call) -> Reply {
     })
 }
 
+/// Shows the version of RabbitMQ that this is compatible with.
+#[utoipa::path(get, path = "/api/version", responses((status = 200, body = String)))]
+async fn version(_: Call) -> Reply {
+    Ok(json(&RABBITMQ_VERSION))
+}
+
 #[derive(Clone, Serialize, ToSchema)]
 struct Node {
     name: String,
@@ -184,7 +191,7 @@ struct Node {
     fd_used: u64,
     fd_total: u32,
     sockets_used: usize,
-    sockets_total: u32,
+    sockets_total: usize,
     proc_used: u64,
     proc_total: u64,
     run_queue: u64,
@@ -226,7 +233,7 @@ fn describe(call: &Call) -> Result<Node, Failure> {
         fd_used,
         fd_total,
         sockets_used: call.broker().connections().len(),
-        sockets_total: fd_total,
+        sockets_total: node.max_connections,
         proc_used: 0,
         // Monitors divide by it.
         proc_total: 1,
