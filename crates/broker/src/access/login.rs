@@ -102,8 +102,10 @@ impl Broker {
 
     /// For a name that the front end has verified.
     pub fn identify(&self, protocol: &'static str, name: &[u8], from: IpAddr) -> Result<User, Refusal> {
-        let login =
-            self.account(name).ok_or_else(|| Refusal::UnknownSubject(String::from_utf8_lossy(name).into())).and_then(|account| self.admit(account, from));
+        let login = self
+            .account(name)
+            .ok_or_else(|| Refusal::UnknownSubject(String::from_utf8_lossy(name).into()))
+            .and_then(|account| self.admit(account, from));
         self.note_login(protocol, from, login)
     }
 

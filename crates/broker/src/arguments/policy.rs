@@ -41,8 +41,13 @@ const NOT_FOR_CLASSIC: &[&str] = &[
     "initial-cluster-size",
     "stream-max-segment-size-bytes",
 ];
-const NOT_FOR_QUORUM: &[&str] =
-    &["max-age", "queue-mode", "queue-master-locator", "initial-cluster-size", "stream-max-segment-size-bytes"];
+const NOT_FOR_QUORUM: &[&str] = &[
+    "max-age",
+    "queue-mode",
+    "queue-master-locator",
+    "initial-cluster-size",
+    "stream-max-segment-size-bytes",
+];
 const FOR_STREAMS: &[&str] = &[
     "max-length-bytes",
     "max-age",
@@ -99,8 +104,14 @@ pub(crate) fn suits(keys: Table<'_>, kind: QueueType) -> bool {
 
 /// A declaration keeps the arguments that it does not know. A change in place has no reason to, and must not seem
 /// to work when a name is misspelt.
-pub(crate) fn check_changes(changes: Table<'_>, current: Table<'_>, subject: Subject<'_>) -> Result<(), Error> {
-    let is_known = |key: &str| key == "queue-type" || groups().flatten().chain(WITHOUT_EFFECT).any(|known| *known == key);
+pub(crate) fn check_changes(
+    changes: Table<'_>,
+    current: Table<'_>,
+    subject: Subject<'_>,
+) -> Result<(), Error> {
+    let is_known = |key: &str| {
+        key == "queue-type" || groups().flatten().chain(WITHOUT_EFFECT).any(|known| *known == key)
+    };
     changes.iter().filter(|(key, _)| current.get(key).is_none()).try_for_each(|(key, _)| {
         let key = String::from_utf8_lossy(key);
         let advice = match key.strip_prefix("x-") {
@@ -124,7 +135,9 @@ pub(crate) fn check_policy(vhost: &Name, name: &Name, keys: Table<'_>) -> Result
             }
             key => {
                 let advice = if key.starts_with("x-") { "; a policy's keys have no 'x-'" } else { "" };
-                return Err(Error::Precondition(format!("'{key}' is not a recognised setting in {subject}{advice}")));
+                return Err(Error::Precondition(format!(
+                    "'{key}' is not a recognised setting in {subject}{advice}"
+                )));
             }
         }
     }
@@ -193,8 +206,13 @@ impl Policies {
         for group in groups() {
             let best = |&key: &&'static str| {
                 // As in RabbitMQ, a policy decides how a quorum queue overflows.
-                let own = own(key).filter(|_| kind != QueueType::Quorum || key != "overflow" || self.offers(key).next().is_none());
-                Some(setting(key, own.into_iter().chain(self.offers(key)).min_by_key(|(value, _)| rank(key, value))?))
+                let own = own(key).filter(|_| {
+                    kind != QueueType::Quorum || key != "overflow" || self.offers(key).next().is_none()
+                });
+                Some(setting(
+                    key,
+                    own.into_iter().chain(self.offers(key)).min_by_key(|(value, _)| rank(key, value))?,
+                ))
             };
             let combined: Vec<_> = group.iter().filter_map(best).collect();
             if combined.is_empty() || read(&combined, &Name::default(), queue, kind).is_ok() {

@@ -40,6 +40,9 @@ pub(super) fn listeners(
     let login_name = login_name(reader);
 
     if addresses.is_empty() {
+        if let Some((_, entry)) = reader.winner(&["tls_client_ca"]).filter(|_| prefix == AMQP_PREFIX) {
+            reader.refuse(&entry, "it is for AMQP over TLS, for which there is no listener".to_owned());
+        }
         return None;
     }
     if !has_certificate

@@ -126,6 +126,17 @@ fn find_entries<'a>(
                 "{file}these are no definitions: there is no section such as \"queues\" or \"users\""
             ));
         }
+        let has_entries = |list: &RawValue| {
+            serde_json::from_str::<Vec<&RawValue>>(list.get()).is_ok_and(|all| !all.is_empty())
+        };
+        if let Some((name, _)) =
+            members.iter().find(|(name, list)| !SECTIONS.contains(&&***name) && has_entries(list))
+        {
+            return Err(format!(
+                "{file}there is no section {name:?}; the sections are {}",
+                SECTIONS.join(", ")
+            ));
+        }
         for &section in sections {
             let list = members.get(section).map_or("null", |list| list.get());
             let list: Option<Vec<&RawValue>> =
@@ -146,7 +157,9 @@ fn check_one_vhost(places: &[Place<'_>]) -> Result<(), String> {
     });
     let Some((_, first)) = named.next() else { return Ok(()) };
     match named.find(|(_, vhost)| *vhost != first) {
-        Some((place, _)) => Err(place.blame(format_args!("others are of vhost '{first}', so they cannot go into one vhost"))),
+        Some((place, _)) => {
+            Err(place.blame(format_args!("others are of vhost '{first}', so they cannot go into one vhost")))
+        }
         None => Ok(()),
     }
 }

@@ -59,7 +59,7 @@ impl Parameter {
         match &*self.component {
             LIMITS => Ok(Edit::VhostQuotas {
                 vhost,
-                quotas: quotas(serde_json::from_value(self.value).map_err(invalid)?),
+                quotas: quotas(serde_json::from_value(self.value).map_err(invalid)?)?,
             }),
             OPERATOR_POLICY => {
                 let body: PolicyBody = serde_json::from_value(self.value).map_err(invalid)?;

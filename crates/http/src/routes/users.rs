@@ -1,7 +1,5 @@
 //! Users.
 
-use std::collections::BTreeMap;
-
 use leveret_broker::{Broker, Edit, Name, Password, Quotas, Rules, UserDefinition};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -9,7 +7,8 @@ use utoipa_axum::routes;
 
 use crate::call::{Administrator, Call};
 use crate::failure::{Failure, Reply, found};
-use crate::input::{Integer, Json, Secret, Tags, given};
+use crate::fields::Fields;
+use crate::input::{Json, Secret, Tags, given};
 use crate::listing::Listed;
 use crate::openapi::Routes;
 
@@ -59,7 +58,7 @@ pub(crate) struct UserBody {
     password_hash: Option<Secret>,
     hashing_algorithm: Option<String>,
     tags: Option<Tags>,
-    limits: Option<BTreeMap<String, Integer>>,
+    limits: Option<Fields>,
 }
 
 /// A body whose password has been hashed.
@@ -84,12 +83,17 @@ impl UserBody {
                 ),
                 (None, None) => None,
             };
-        Ok(UserChange { password, tags: self.tags, quotas: self.limits.map(quotas) })
+        Ok(UserChange { password, tags: self.tags, quotas: self.limits.map(quotas).transpose()? })
     }
 }
 
-pub(crate) fn quotas(limits: BTreeMap<String, Integer>) -> Quotas {
-    limits.into_iter().map(|(name, limit)| (Name::from(&*name), limit.0)).collect()
+pub(crate) fn quotas(Fields(limits): Fields) -> Result<Quotas, String> {
+    let quotas = limits.as_table().iter().map(|(name, limit)| {
+        let name = Name::from(&*String::from_utf8_lossy(name));
+        let limit = limit.as_i64().ok_or_else(|| format!("the limit '{name}' is not an integer"))?;
+        Ok((name, limit))
+    });
+    quotas.collect()
 }
 
 impl UserChange {
