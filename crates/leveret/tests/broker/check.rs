@@ -117,7 +117,7 @@ async fn without_a_catalog_the_default_user_can_reach_the_messages() {
 #[test]
 fn damage_that_stops_a_start_points_to_the_check() {
     let home = tempfile::tempdir().unwrap();
-    fs::create_dir(home.path().join("catalog")).unwrap();
+    ["catalog", "shard-0"].iter().for_each(|group| fs::create_dir(home.path().join(group)).unwrap());
     fs::write(home.path().join("catalog/raft"), "not what was written").unwrap();
     let mut serve = leveret();
     serve.args(["serve", "--amqp", "127.0.0.1:0", "--http", "127.0.0.1:0", "--data-dir"]).arg(home.path());

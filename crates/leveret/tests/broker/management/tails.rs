@@ -117,9 +117,9 @@ async fn a_tail_does_not_hold_up_a_stop() {
 #[tokio::test]
 async fn a_tail_that_is_not_read_holds_up_neither_publishers_nor_a_stop() {
     let mut broker = Broker::start();
-    let _unread = tail(&broker.api(), "exchanges/%2F/amq.default").await;
     let mut client = broker.connect().await;
     client.declare("q", &[("x-max-length", Value::I32(1))]).await;
+    let _unread = tail(&broker.api(), "queues/%2F/q").await;
     client.publish_all("q", vec![transient(vec![b'.'; 1 << 16]); 400]).await;
     client.close().await;
     broker.send_sigterm();

@@ -35,7 +35,7 @@ async fn external_is_offered_only_for_a_verified_certificate() {
     }
     let nobody = url_as(&broker, &ca, &ca.issue("nobody")) + "&auth_mechanism=external";
     assert_eq!(log_in(&nobody).await.unwrap_err().close().unwrap().code, 403);
-    assert!(!broker.await_log("there is no such user").await.contains("nobody"));
+    broker.await_log("there is no user 'CN=nobody'").await;
 }
 
 #[tokio::test]
