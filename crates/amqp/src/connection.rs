@@ -7,7 +7,7 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, BufMut, BytesMut};
 use leveret_amqp_codec::ReplyCode;
 use leveret_broker::Broker;
 use leveret_net::Stream;
@@ -151,12 +151,13 @@ impl Connection {
         if used == self.input.len() { self.input.clear() } else { self.input.advance(used) }
     }
 
-    /// Reads until the socket is drained or the buffer is full, and says whether there may be more.
+    /// Reads until the socket is drained or the turn is used up, and says whether there may be more. The buffer
+    /// may have room for more than that, and a publisher that filled it would outrun its consumers.
     fn read(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        let mut room = self.read_bytes;
         while self.stream.poll_read_ready(cx)?.is_ready() {
-            self.input
-                .reserve(self.read_bytes / 2 + self.read_bytes.saturating_sub(self.input.capacity()) / 2);
-            match pin!(self.stream.read_buf(&mut self.input)).poll(cx)? {
+            self.input.reserve(room);
+            match pin!(self.stream.read_buf(&mut (&mut self.input).limit(room))).poll(cx)? {
                 Poll::Pending => break,
                 Poll::Ready(0) => {
                     self.input_ended = true;
@@ -165,9 +166,10 @@ impl Connection {
                 Poll::Ready(bytes) => {
                     self.engine.session.presence().received_bytes.add(bytes as u64);
                     self.heard.since_tick = true;
+                    room -= bytes;
                 }
             }
-            if self.input.len() == self.input.capacity() {
+            if room == 0 {
                 self.read_bytes = (self.read_bytes * 4).min(MAX_READ_BYTES);
                 return Ok(true);
             }
