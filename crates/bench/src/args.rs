@@ -54,7 +54,8 @@ pub(crate) struct Options {
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
     /// The broker, as amqp://USER:PASSWORD@HOST:PORT/VHOST, or amqps:// for TLS
-    #[arg(long, default_value = DEFAULT_URL, value_parser = UrlParser)]
+    // The global `url` of `bench api` has another type.
+    #[arg(id = "amqp_url", long = "url", value_name = "URL", default_value = DEFAULT_URL, value_parser = UrlParser)]
     pub(crate) url: Url,
     /// The broker's process id, to report its CPU time and memory (Linux, same machine)
     #[arg(long)]

@@ -94,3 +94,17 @@ fn the_load_generator_runs_a_workload() {
     let report = String::from_utf8(output.stdout).unwrap();
     assert!(report.starts_with("durable-1k") && report.contains("/s"), "{report}");
 }
+
+#[tokio::test]
+async fn bench_times_the_api_of_two_brokers_and_leaves_nothing_behind() {
+    let brokers = [Broker::start(), Broker::start()];
+    let [first, second] = brokers.each_ref().map(|broker| format!("http://{}", broker.address("http://")));
+    let arguments = ["bench", "api", "--url", &first, "--against", &second, "--queues", "50"];
+    let output = leveret().args(arguments).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(report.contains("| Importing 50 with bindings |") && report.contains("| A scrape |"), "{report}");
+    for broker in &brokers {
+        assert_eq!(broker.api().column("vhosts", "name").await, serde_json::json!(["/"]));
+    }
+}
