@@ -20,6 +20,8 @@ const SWEPT_PER_EXPIRY: usize = 3;
 #[derive(Default)]
 pub(crate) struct Seen {
     tables: Vec<HashMap<Fingerprint, Millis>>,
+    /// Those of `fresh`. They enter the tables in one run, in which the processor's cache misses overlap.
+    recent: HashMap<Fingerprint, Millis>,
     next_swept: usize,
     sweep_credit: usize,
     /// Each with the last expiry in it.
@@ -53,7 +55,9 @@ impl Seen {
     }
 
     pub(crate) fn contains(&mut self, fingerprint: Fingerprint, now: Millis) -> bool {
-        self.table(fingerprint).get(&fingerprint).is_some_and(|&until| now < until)
+        let is_current =
+            |table: &HashMap<_, Millis>| table.get(&fingerprint).is_some_and(|&until| now < until);
+        is_current(self.table(fingerprint)) || is_current(&self.recent)
     }
 
     pub(crate) fn insert(
@@ -63,7 +67,7 @@ impl Seen {
         durable: bool,
         storage: &mut Storage,
     ) {
-        self.table(fingerprint).insert(fingerprint, until);
+        self.recent.insert(fingerprint, until);
         self.fresh.extend_from_slice(&fingerprint);
         self.fresh.extend_from_slice(&until.to_le_bytes());
         self.fresh_until = self.fresh_until.max(until);
@@ -74,6 +78,9 @@ impl Seen {
 
     pub(super) fn flush(&mut self, durable: bool, storage: &mut Storage) {
         if !self.fresh.is_empty() {
+            for (fingerprint, until) in std::mem::take(&mut self.recent) {
+                self.table(fingerprint).insert(fingerprint, until);
+            }
             self.chunks
                 .push_back((self.fresh_until, storage.write(durable, std::mem::take(&mut self.fresh))));
         }
