@@ -15,8 +15,8 @@ use tokio::sync::Notify;
 use crate::access::Gate;
 use crate::catalog::Catalog;
 use crate::change::Change;
-use crate::presence::Register;
 use crate::pressure::Pressure;
+use crate::register::Register;
 use crate::report::History;
 use crate::{Churn, Defaults};
 

@@ -19,6 +19,7 @@ mod name;
 mod presence;
 mod pressure;
 mod recovery;
+mod register;
 mod report;
 mod rules;
 mod session;
