@@ -52,7 +52,8 @@ struct VhostRecord {
 
 impl Definitions {
     pub(super) fn of(broker: &Broker, vhosts: &[Name], is_whole: bool) -> Self {
-        let rules = broker.rules(Clone::clone);
+        let mut rules = broker.rules(Clone::clone);
+        rules.global_parameters.remove(super::IMPORT_HASH.as_bytes());
         let vhost_record = |(name, rules): (&Name, &leveret_broker::VhostRules)| {
             let metadata = VhostMetadata::of(&rules.settings);
             VhostRecord { name: name.to_string(), fields: metadata.clone(), metadata }

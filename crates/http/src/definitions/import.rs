@@ -219,7 +219,7 @@ pub async fn import_definitions(
     files: Vec<(String, Vec<u8>)>,
     skippable: bool,
 ) -> Result<(), String> {
-    let name = Name::from("imported_definition_hash");
+    let name = Name::from(super::IMPORT_HASH);
     let hash = files.iter().fold(0, |hash, (_, bytes)| xxhash_rust::xxh3::xxh3_64_with_seed(bytes, hash));
     let value = wrap(format!("{hash:016x}").into())?;
     if skippable && broker.rules(|rules| rules.global_parameters.get(&name) == Some(&value)) {

@@ -165,6 +165,7 @@ async fn definitions_load_at_each_start_unless_they_may_be_skipped() {
         let ann = |broker: &Broker| broker.api().as_user("ann", PASSWORD);
         assert_sample_works(&broker).await;
         assert_eq!(ann(&broker).column("users", "name").await, json!(["ann"]));
+        assert!(!ann(&broker).get("definitions").await.to_string().contains("imported_definition_hash"));
 
         ann(&broker).delete("queues/shop/log").await;
         broker.kill_and_restart();
