@@ -8,7 +8,7 @@ use bytes::BytesMut;
 use leveret_amqp_codec::{
     FRAME_MIN_SIZE, FRAME_OVERHEAD, Frame, FrameKind, Method, PROTOCOL_HEADER, ReplyCode,
 };
-use leveret_broker::{Broker, Origin, Session, User};
+use leveret_broker::{Broker, Origin, RABBITMQ_VERSION, Session, User};
 use leveret_fields::{TableBuf, Value};
 use leveret_net::{Endpoints, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -41,7 +41,7 @@ static SERVER_PROPERTIES: LazyLock<TableBuf> = LazyLock::new(|| {
         .with("information", Value::Text(format!("{leveret}, compatible with RabbitMQ").as_bytes()))
         .with("platform", Value::Text(leveret.as_bytes()))
         .with("product", Value::Text(b"RabbitMQ"))
-        .with("version", Value::Text(b"4.2.5"))
+        .with("version", Value::Text(RABBITMQ_VERSION.as_bytes()))
 });
 
 /// What was agreed.

@@ -4,24 +4,20 @@ use leveret_log::BatchBuilder;
 use leveret_shard::{QueueId, Shard};
 
 use crate::catalog::{Catalog, ExchangeKey, Fact, SessionId, VhostKey};
-use crate::{BindingDefinition, Churn, Error, Name, QueueDefinition, QueueType};
+use crate::{BindingDefinition, Error, Name, QueueDefinition, QueueType};
 
 pub(crate) struct Change<'a> {
     pub(crate) catalog: &'a mut Catalog,
     pub(crate) batch: &'a mut BatchBuilder,
     pub(crate) shard: &'a mut Shard,
-    pub(crate) churn: &'a mut Churn,
 }
 
 impl Change<'_> {
     pub(crate) fn record(&mut self, fact: &Fact, durable: bool) -> Result<(), Error> {
-        let before = self.catalog.queue_count();
         self.catalog.apply(fact)?;
         if durable {
             fact.encode(self.batch.tail());
         }
-        self.churn.queues_created += self.catalog.queue_count().saturating_sub(before) as u64;
-        self.churn.queues_deleted += before.saturating_sub(self.catalog.queue_count()) as u64;
         self.tell_shard();
         Ok(())
     }

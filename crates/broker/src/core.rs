@@ -1,7 +1,7 @@
 //! The state that all sessions and workers share, and the two ways into it.
 //!
-//! The catalog's lock is always taken before the shard's, and that before the register's. Each is held for a batch of work, never across a wait
-//! for a client or for a sync.
+//! The catalog's lock is always taken before the shard's, and that before the register's. Each is held for a
+//! batch of work, never across a wait for a client or for a sync.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
@@ -12,13 +12,13 @@ use leveret_shard::{Millis, Shard};
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
 use tokio::sync::Notify;
 
+use crate::Defaults;
 use crate::access::Gate;
 use crate::catalog::Catalog;
 use crate::change::Change;
 use crate::pressure::Pressure;
 use crate::register::Register;
 use crate::report::History;
-use crate::{Churn, Defaults};
 
 /// The keeper is woken whenever this much more has gone to the disk.
 const NUDGE_BYTES: u64 = 1 << 20;
@@ -28,8 +28,6 @@ pub(crate) struct Names {
     pub(crate) batch: BatchBuilder,
     /// What the catalog has journalled since its last checkpoint.
     pub(crate) unsaved_bytes: usize,
-    /// Of queues.
-    pub(crate) churn: Churn,
 }
 
 pub(crate) struct Queues {
@@ -98,12 +96,8 @@ impl Core {
     pub(crate) fn change_locked<T>(&self, names: &mut Names, work: impl FnOnce(&mut Change<'_>) -> T) -> T {
         self.catalog_version.fetch_add(1, Relaxed);
         let mut queues = self.begin();
-        let mut change = Change {
-            catalog: &mut names.catalog,
-            batch: &mut names.batch,
-            shard: &mut queues.shard,
-            churn: &mut names.churn,
-        };
+        let mut change =
+            Change { catalog: &mut names.catalog, batch: &mut names.batch, shard: &mut queues.shard };
         let result = work(&mut change);
         // Consumers that leave because the broker stops have not abandoned their queues.
         change.conclude(self.is_stopping());

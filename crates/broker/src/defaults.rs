@@ -62,6 +62,11 @@ impl Default for FirstUser {
 }
 
 impl Defaults {
+    /// A stream's deliveries are never requeued.
+    pub(crate) fn consumer_timeout_in(&self, kind: QueueType) -> Option<u64> {
+        self.consumer_timeout_millis.filter(|_| kind != QueueType::Stream)
+    }
+
     /// What a start adds to these rules.
     pub(crate) fn opening_edits(&self, rules: &Rules) -> Vec<Edit> {
         let is_locked_out = rules.global_parameters.contains_key(LOCKED_OUT.as_bytes());

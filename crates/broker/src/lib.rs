@@ -54,3 +54,6 @@ pub use session::{
     Admission, Answers, Barrier, ChannelMap, Errand, Fetched, MAX_BODY_BYTES, Peer, Publication, Session,
     Subscribe,
 };
+
+/// Clients and tools switch features on by RabbitMQ's version, so this states the level of compatibility.
+pub const RABBITMQ_VERSION: &str = "4.2.5";

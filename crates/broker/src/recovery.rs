@@ -52,7 +52,7 @@ pub(crate) fn recover(dir: Dir, options: &Options, now: Millis) -> Result<Recove
     let collector = Collector::new(store.clone(), queues.holds);
     let catalog_collector = Collector::new(catalog_store.clone(), names.holds);
     Ok(Recovered {
-        names: Names { catalog, batch: names.batch, unsaved_bytes, churn: Default::default() },
+        names: Names { catalog, batch: names.batch, unsaved_bytes },
         shard,
         submitters: [names.submitter, queues.submitter.follow(&names.journal)],
         journals: [names.journal, queues.journal],
@@ -82,6 +82,7 @@ fn recover_catalog(
     })?;
     catalog.apply_policies();
     catalog.touched.clear();
+    catalog.churn = Default::default();
     Ok((catalog, replayed_bytes, opened))
 }
 

@@ -49,6 +49,14 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// A number of any type.
+    pub fn as_f64(&self) -> Option<f64> {
+        match *self {
+            Self::Decimal { scale, value } => Some(f64::from(value) / 10f64.powi(scale.into())),
+            _ => self.as_float().or_else(|| self.as_i64().map(|number| number as f64)),
+        }
+    }
+
     /// The bytes of a `Text`. RabbitMQ does not take `Bytes` where it expects a string.
     pub fn as_bytes(&self) -> Option<&'a [u8]> {
         if let Self::Text(text) = *self { Some(text) } else { None }

@@ -28,9 +28,7 @@ pub(crate) fn check_origin(headers: &HeaderMap, settings: &Settings) -> Result<(
         }
         (None, None) => true,
     };
-    let is_allowed =
-        |origin| settings.allowed_origins.iter().any(|allowed| allowed == origin || allowed == "*");
-    if is_own || origin.is_some_and(is_allowed) {
+    if is_own || origin.is_some_and(|origin| settings.allows_origin(origin.as_bytes())) {
         return Ok(());
     }
     Err(forbidden("another web page made this request; management.cors.allow_origins can permit that".into()))

@@ -19,8 +19,7 @@ impl Serialize for Field<'_> {
         match self.0 {
             Value::Bool(flag) => out.serialize_bool(flag),
             Value::F32(number) => out.serialize_f32(number),
-            Value::F64(number) => out.serialize_f64(number),
-            Value::Decimal { scale, value } => out.serialize_f64(f64::from(value) / 10f64.powi(scale.into())),
+            Value::F64(_) | Value::Decimal { .. } => self.0.as_f64().serialize(out),
             Value::Text(text) => out.serialize_str(&String::from_utf8_lossy(text)),
             Value::Bytes(bytes) => out.serialize_str(&BASE64_STANDARD.encode(bytes)),
             Value::Timestamp(seconds) => out.serialize_u64(seconds),

@@ -18,9 +18,8 @@ mod routes;
 mod settings;
 
 pub use definitions::import_definitions;
+use leveret_broker::RABBITMQ_VERSION;
 pub use router::{api_router, metrics_router};
 pub use settings::{Api, ListenerInfo, Node, Settings};
 
-/// Tools switch features on by RabbitMQ's version, so this states the level of compatibility.
-const RABBITMQ_VERSION: &str = "4.2.5";
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -11,7 +11,7 @@ use axum::routing::get;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::failure::{Failure, Reply, json};
-use crate::{Api, Settings, browser, metrics, openapi, routes};
+use crate::{Api, browser, metrics, openapi, routes};
 
 /// Only publishes and imports may be larger.
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -37,15 +37,12 @@ pub fn metrics_router(api: Arc<Api>, is_local: bool) -> Router {
     guarded(metrics::router(true), api, is_local)
 }
 
-fn cors(settings: &Settings) -> CorsLayer {
-    let origins = settings.allowed_origins.clone();
+fn cors(api: Arc<Api>) -> CorsLayer {
     CorsLayer::new()
-        .allow_origin(AllowOrigin::predicate(move |origin, _| {
-            origins.iter().any(|allowed| allowed == origin || allowed == "*")
-        }))
+        .max_age(api.settings.cors_max_age)
+        .allow_origin(AllowOrigin::predicate(move |origin, _| api.settings.allows_origin(origin.as_bytes())))
         .allow_methods([Method::GET, Method::PUT, Method::POST, Method::PATCH, Method::DELETE])
         .allow_headers(AllowHeaders::mirror_request())
-        .max_age(settings.cors_max_age)
         .allow_credentials(true)
 }
 
@@ -60,7 +57,7 @@ fn guarded(router: Router<Arc<Api>>, api: Arc<Api>, is_local: bool) -> Router {
     Router::new()
         .fallback_service(router)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .layer(cors(&api.settings))
+        .layer(cors(api.clone()))
         .layer(from_fn_with_state((api, is_local), guard))
 }
 

@@ -18,6 +18,12 @@ pub struct Settings {
     pub metrics_need_login: bool,
 }
 
+impl Settings {
+    pub(crate) fn allows_origin(&self, origin: &[u8]) -> bool {
+        self.allowed_origins.iter().any(|allowed| allowed.as_bytes() == origin || allowed == "*")
+    }
+}
+
 pub struct ListenerInfo {
     /// RabbitMQ's name for it, such as `amqp/ssl`.
     pub protocol: &'static str,

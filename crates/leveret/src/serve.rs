@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
-use leveret_broker::{Broker, Defaults, FirstUser, Options, Workers};
+use leveret_broker::{Broker, Defaults, FirstUser, Options, Rules, Workers};
 use leveret_config::{Config, Flags, Loaded};
 use leveret_http::Api;
 use leveret_log::LogError;
@@ -150,7 +150,7 @@ async fn serve(
             imported = management::import(&broker, definitions) => imported?,
         }
     }
-    if !broker.rules(|rules| rules.users.values().any(|user| user.tags.contains(&"administrator".into()))) {
+    if !broker.rules(Rules::has_administrator) {
         tracing::warn!("no user is an administrator; --definitions can add one");
     }
     let api = management::api(broker.clone(), &config, &listeners, memory_limit_bytes)?;

@@ -86,6 +86,10 @@ fn groups() -> impl Iterator<Item = &'static [&'static str]> {
     LIMITS.chunks(1).chain(FEATURES.iter().copied())
 }
 
+fn is_queue_key(key: &str) -> bool {
+    groups().flatten().chain(WITHOUT_EFFECT).any(|known| *known == key)
+}
+
 fn argument(key: &str) -> String {
     format!("x-{key}")
 }
@@ -109,9 +113,7 @@ pub(crate) fn check_changes(
     current: Table<'_>,
     subject: Subject<'_>,
 ) -> Result<(), Error> {
-    let is_known = |key: &str| {
-        key == "queue-type" || groups().flatten().chain(WITHOUT_EFFECT).any(|known| *known == key)
-    };
+    let is_known = |key: &str| key == "queue-type" || is_queue_key(key);
     changes.iter().filter(|(key, _)| current.get(key).is_none()).try_for_each(|(key, _)| {
         let key = String::from_utf8_lossy(key);
         let advice = match key.strip_prefix("x-") {
@@ -130,9 +132,7 @@ pub(crate) fn check_policy(vhost: &Name, name: &Name, keys: Table<'_>) -> Result
         match &*String::from_utf8_lossy(key) {
             ALTERNATE => drop(Arguments { table: keys, subject }.short_text(ALTERNATE)?),
             "max-age" => for_streams.push("x-max-age", value),
-            key if groups().flatten().chain(WITHOUT_EFFECT).any(|known| *known == key) => {
-                for_queues.push(argument(key), value)
-            }
+            key if is_queue_key(key) => for_queues.push(argument(key), value),
             key => {
                 let advice = if key.starts_with("x-") { "; a policy's keys have no 'x-'" } else { "" };
                 return Err(Error::Precondition(format!(

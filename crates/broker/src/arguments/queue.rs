@@ -191,7 +191,7 @@ impl Arguments<'_> {
             ("returned", (false, true)),
         ];
         let (min_millis, max_millis) = (self.millis(min, 1)?, self.millis(max, 1)?.unwrap_or(MAX_TTL_MILLIS));
-        let scale = self.typed(factor, as_number)?;
+        let scale = self.typed(factor, Value::as_f64)?;
         if scale.is_some_and(|scale| !(1.0..f64::INFINITY).contains(&scale)) {
             return Err(self.invalid(factor, "expected a number that is at least 1"));
         }
@@ -215,14 +215,5 @@ impl Arguments<'_> {
     pub(crate) fn check_same_queue(&self, current: Table<'_>) -> Result<(), Error> {
         self.check_same(current, FOR_ALL)?;
         self.check_same(current, NOT_FOR_STREAMS)
-    }
-}
-
-fn as_number(value: &Value<'_>) -> Option<f64> {
-    match *value {
-        Value::F32(number) => Some(number.into()),
-        Value::F64(number) => Some(number),
-        Value::Decimal { scale, value } => Some(f64::from(value) / 10f64.powi(scale.into())),
-        _ => value.as_i64().map(|number| number as f64),
     }
 }

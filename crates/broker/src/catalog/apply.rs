@@ -112,8 +112,10 @@ impl Catalog {
         let settings = Arc::new(policies.queue_settings(&self.vhosts[vhost].name, definition, kind)?);
         self.use_number(id);
         self.vhosts[vhost].queues.insert(definition.name.clone(), id);
-        self.vhosts[vhost].queue_count += usize::from(!is_hidden(&definition.name));
-        self.hidden_queues += usize::from(is_hidden(&definition.name));
+        if !is_hidden(&definition.name) {
+            self.vhosts[vhost].queue_count += 1;
+            self.churn.queues_created += 1;
+        }
         self.touched.push((id, Some(settings.clone())));
         let (definition, (former_arguments, owner, inbound)) = (definition.clone(), Default::default());
         let queue = Queue { vhost, definition, kind, former_arguments, policies, settings, owner, inbound };
@@ -125,8 +127,10 @@ impl Catalog {
         let Some(queue) = self.queues.remove(&id) else { return };
         queue.inbound.iter().for_each(|binding| self.unbind(binding));
         self.vhosts[queue.vhost].queues.remove(&queue.definition.name);
-        self.vhosts[queue.vhost].queue_count -= usize::from(!is_hidden(&queue.definition.name));
-        self.hidden_queues -= usize::from(is_hidden(&queue.definition.name));
+        if !is_hidden(&queue.definition.name) {
+            self.vhosts[queue.vhost].queue_count -= 1;
+            self.churn.queues_deleted += 1;
+        }
         if let Some(owned) = queue.owner.and_then(|owner| self.owned.get_mut(&owner)) {
             owned.remove(&id);
         }

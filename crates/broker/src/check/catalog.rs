@@ -12,7 +12,7 @@ use leveret_shard::{QueueId, QueueKind, Settings};
 use super::report::count;
 use super::{Finding, Report};
 use crate::catalog::{Catalog, Fact};
-use crate::defaults::{ADMINISTRATOR, LOCKED_OUT};
+use crate::defaults::LOCKED_OUT;
 use crate::recovery::{UNKNOWN_QUEUE, decode_catalog};
 use crate::{Edit, Error, Name, QueueDefinition, QueueType};
 
@@ -205,8 +205,7 @@ impl Mended {
 
     /// Sees to it that someone can log in and repair the rest.
     pub(super) fn keep_a_way_in(&mut self, report: &mut Report) {
-        let mut tags = self.catalog.rules.users.values().flat_map(|user| &user.tags);
-        if self.has_lost_facts && !tags.any(|tag| &**tag == ADMINISTRATOR) {
+        if self.has_lost_facts && !self.catalog.rules.has_administrator() {
             let edit = Edit::GlobalParameter { name: LOCKED_OUT.into(), value: Some(Default::default()) };
             self.catalog.apply(&Fact::Edited(edit)).expect("the name is valid");
             let effect = "The first start adds the default user, as on an empty directory.";

@@ -151,7 +151,7 @@ impl Broker {
                 totals.traffic += &channel.traffic();
             }
         }
-        let Churn { queues_declared, queues_created, queues_deleted, .. } = names.churn;
+        let Churn { queues_declared, queues_created, queues_deleted, .. } = names.catalog.churn;
         node.churn = Churn { queues_declared, queues_created, queues_deleted, ..register.churn };
         node.received_bytes += register.retired_bytes[0];
         node.sent_bytes += register.retired_bytes[1];

@@ -11,7 +11,7 @@ use super::{Peer, Session};
 use crate::access::{Right, Seat};
 use crate::arguments::Arguments;
 use crate::catalog::{Catalog, Queue, default_exchange};
-use crate::{ConsumerStatus, Destination, Error, Name, QueueType};
+use crate::{ConsumerStatus, Destination, Error, Name};
 
 /// The pseudo-queue of direct reply-to. Consuming from it makes a real queue, which only that consumer can use.
 pub(super) const REPLY_TO: &str = "amq.rabbitmq.reply-to";
@@ -184,8 +184,7 @@ impl Session {
     }
 
     fn timeout_in(&self, queue: &Queue) -> Option<u64> {
-        let default = self.core.defaults.consumer_timeout_millis.filter(|_| queue.kind != QueueType::Stream);
-        queue.settings.consumer_timeout_millis.or(default)
+        queue.settings.consumer_timeout_millis.or(self.core.defaults.consumer_timeout_in(queue.kind))
     }
 
     /// Brings the consumers in line with rules that have changed.

@@ -1,10 +1,10 @@
 //! Copies of messages for those who watch: taps on a queue or an exchange, and RabbitMQ's firehose.
 
 use leveret_fields::{ArrayBuf, Properties, TableBuf, Value};
-use leveret_shard::{Commands, Delivery, Envelope, Message, QueueId, Receipt};
+use leveret_shard::{Commands, Delivery, Envelope, Message, QueueId, Receipt, Routes};
 
 use super::Session;
-use crate::catalog::{Catalog, Search, TRACE_EXCHANGE};
+use crate::catalog::{Catalog, TRACE_EXCHANGE};
 
 impl Session {
     /// Follows the routing of a message that `search.observed` is set for.
@@ -70,11 +70,9 @@ impl Session {
         let mut draft =
             Envelope::default().draft(TRACE_EXCHANGE.as_bytes(), key, &encoded, message.body().len());
         draft.extend(message.body());
-        let (trace, mut search) = (draft.finish(), Search::default());
-        // There is no one to tell of a bad header, and these have none.
-        let _ = catalog.route_from(vhost.exchanges[TRACE_EXCHANGE.as_bytes()], &trace, false, &mut search);
-        search.queues.append(&mut search.taps);
-        (!search.queues.is_empty()).then_some((trace, search.queues))
+        let (trace, mut queues) = (draft.finish(), Vec::new());
+        catalog.route(&vhost.name, TRACE_EXCHANGE.as_bytes(), &trace, false, &mut queues);
+        (!queues.is_empty()).then_some((trace, queues))
     }
 }
 

@@ -167,7 +167,7 @@ impl Session {
                 self.check_outlet(change.catalog, subject, queue.arguments.as_table(), DEAD_LETTER_EXCHANGE)?;
                 change.add_queue(self.seat.vhost, queue.clone(), kind, owner)?
             };
-            change.churn.queues_declared += 1;
+            change.catalog.churn.queues_declared += 1;
             Ok(((queue.name.clone(), change.shard.counts(id)), id.is_durable()))
         })
     }
